@@ -1,0 +1,183 @@
+package backend
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+)
+
+// CheckView checks that v lies inside its buffer and includes the primes of need.
+func (p *Params) CheckView(v Polys, need Basis) error {
+	switch {
+	case v.Buf == nil:
+		return errors.New("backend: a polynomial is missing")
+	case v.Basis == 0 || !v.Stored.Covers(v.Basis) || !p.All().Covers(v.Stored):
+		return fmt.Errorf("backend: primes %#x are not among the stored %#x", v.Basis, v.Stored)
+	case !v.Basis.Covers(need):
+		return fmt.Errorf("backend: an input has primes %#x, but %#x are needed", v.Basis, need)
+	case v.Count < 1 || v.Offset < 0 || v.Stride < 0 || v.Offset+(v.Count-1)*v.Stride+v.Stored.Len() > v.Buf.Rows():
+		return fmt.Errorf("backend: %d polynomials from row %d do not fit %d rows", v.Count, v.Offset, v.Buf.Rows())
+	}
+	return nil
+}
+
+// CheckAlloc checks the arguments of Alloc.
+func (p *Params) CheckAlloc(basis Basis, count int) error {
+	if basis == 0 || !p.All().Covers(basis) || count < 1 {
+		return fmt.Errorf("backend: cannot allocate %d polynomials over primes %#x", count, basis)
+	}
+	return nil
+}
+
+// CheckPair checks an operation from each polynomial of src to one of dst.
+func (p *Params) CheckPair(dst, src Polys) error {
+	return cmp.Or(p.CheckView(dst, 0), p.CheckView(src, dst.Basis), checkLength("polynomials", src.Count, dst.Count))
+}
+
+// CheckWords checks the arguments of Read, Write and their slot forms.
+func (p *Params) CheckWords(v Polys, words []uint64) error {
+	return cmp.Or(p.CheckView(v, 0), checkLength("words", len(words), v.Count*v.Basis.Len()*p.N))
+}
+
+// CheckPacked checks the arguments of Pack and Unpack.
+func (p *Params) CheckPacked(v Polys, packed []byte) error {
+	if err := p.CheckView(v, 0); err != nil {
+		return err
+	}
+	return checkLength("bytes", len(packed), p.PackedSize(v.Basis, v.Count))
+}
+
+// CheckReals checks the arguments of Encode and Decode, but not the values.
+func (p *Params) CheckReals(v Polys, r Reals) error {
+	if !(r.Scale >= 1) || math.IsInf(r.Scale, 0) {
+		return fmt.Errorf("backend: scale %g is not a finite number of at least 1", r.Scale)
+	}
+	return cmp.Or(p.CheckView(v, 0), checkLength("reals", len(r.Values), v.Count*p.N))
+}
+
+// CheckDot checks the arguments of Dot.
+func (p *Params) CheckDot(out []uint64, x Polys, y Operand) error {
+	if !y.Present() {
+		return errors.New("backend: an inner product lacks its second operand")
+	}
+	return cmp.Or(p.CheckView(x, 0), p.checkOperand(y, x.Basis), checkLength("words", len(out), x.Count*x.Basis.Len()))
+}
+
+// CheckForm checks the arguments of Eval.
+func (p *Params) CheckForm(dst Polys, f Form) error {
+	err := p.CheckView(dst, 0)
+	for i := range f.Terms {
+		err = cmp.Or(err, p.checkTerm(&f.Terms[i], dst.Basis))
+	}
+	for i := range f.Noise {
+		err = cmp.Or(err, p.checkNoise(&f.Noise[i], dst.Basis))
+	}
+	if l := f.Lift; l != nil {
+		err = cmp.Or(err, p.CheckView(l.Src, 0), p.checkScalars(l.Pre, l.Src.Basis), p.checkScalars(l.Scale, dst.Basis))
+		for _, digit := range l.Digits {
+			if digit == 0 || !l.Src.Basis.Covers(digit) {
+				return fmt.Errorf("backend: digit %#x is not among primes %#x", digit, l.Src.Basis)
+			}
+		}
+	}
+	return err
+}
+
+// CheckTensor checks the argument of Tensor.
+func (p *Params) CheckTensor(op Tensor) error {
+	if op.A.Count%2 != 0 || op.Dst.Count != op.A.Count/2*3 || (op.B.Count != op.A.Count && op.B.Count != 2) {
+		return fmt.Errorf("backend: cannot multiply %d and %d polynomials into %d", op.A.Count, op.B.Count, op.Dst.Count)
+	}
+	return cmp.Or(p.CheckView(op.Dst, 0), p.CheckView(op.A, op.Dst.Basis), p.CheckView(op.B, op.Dst.Basis))
+}
+
+// CheckKeySwitch checks the argument of KeySwitch.
+func (p *Params) CheckKeySwitch(op KeySwitch) error {
+	basis := op.Dst[0].Basis
+	if op.Special == 0 || op.Special&basis != 0 || !p.All().Covers(op.Special) || op.Dst[1].Basis != basis {
+		return fmt.Errorf("backend: cannot switch keys over primes %#x with special primes %#x", basis, op.Special)
+	}
+	rest := basis
+	for _, digit := range op.Digits {
+		if digit == 0 || !rest.Covers(digit) {
+			return fmt.Errorf("backend: digit %#x is empty, repeated or outside primes %#x", digit, basis)
+		}
+		rest &^= digit
+	}
+	err := cmp.Or(checkLength("primes in digits", (basis&^rest).Len(), basis.Len()), p.checkGalois(max(op.Galois, 1)))
+	for h, key := range op.Key {
+		if !key.Present() || key.Repeat > 1 || key.Galois != nil || (key.Uniform == nil && key.Polys.Count < len(op.Digits)) {
+			return fmt.Errorf("backend: the key does not hold %d plain digits", len(op.Digits))
+		}
+		err = cmp.Or(err, p.CheckPair(op.Dst[h], op.Src), p.checkOperand(key, basis|op.Special))
+		if op.Add[h].Buf != nil {
+			err = cmp.Or(err, p.CheckPair(op.Dst[h], op.Add[h]))
+		}
+	}
+	return err
+}
+
+func (p *Params) checkTerm(t *Term, basis Basis) error {
+	if t.Y.Present() && !t.X.Present() {
+		return errors.New("backend: a term has Y without X")
+	}
+	if len(t.Only) > 0 {
+		var used Basis
+		for _, only := range t.Only {
+			used |= only
+		}
+		basis &= used
+	}
+	return cmp.Or(p.checkOperand(t.X, basis), p.checkOperand(t.Y, basis), p.checkScalars(t.Scale, basis))
+}
+
+func (p *Params) checkNoise(n *Noise, basis Basis) error {
+	if n.Distribution < Ternary || n.Distribution > Flood {
+		return fmt.Errorf("backend: unknown distribution %d", n.Distribution)
+	}
+	if n.Distribution == Flood && (n.Bits < 1 || n.Bits > MaxFloodBits) {
+		return fmt.Errorf("backend: flooding of %d bits, outside 1 to %d", n.Bits, MaxFloodBits)
+	}
+	return p.checkScalars(n.Scale, basis)
+}
+
+func (p *Params) checkOperand(o Operand, basis Basis) error {
+	if o.Polys.Buf == nil {
+		return checkLength("Galois elements without stored polynomials", len(o.Galois), 0)
+	}
+	if o.Uniform != nil {
+		return errors.New("backend: an operand is both stored and uniform")
+	}
+	err := p.CheckView(o.Polys, basis)
+	for _, g := range o.Galois {
+		err = cmp.Or(err, p.checkGalois(g))
+	}
+	return err
+}
+
+func (p *Params) checkGalois(g uint64) error {
+	if g%2 == 0 || g >= uint64(2*p.N) {
+		return fmt.Errorf("backend: Galois element %d is not odd and below %d", g, 2*p.N)
+	}
+	return nil
+}
+
+func (p *Params) checkScalars(s Scalars, basis Basis) error {
+	if s == nil {
+		return nil
+	}
+	for i := range (basis & p.All()).All() {
+		if i >= len(s) || s[i] >= p.Primes[i] {
+			return fmt.Errorf("backend: the scalar for prime %d is missing or unreduced", i)
+		}
+	}
+	return nil
+}
+
+func checkLength(what string, got, want int) error {
+	if got != want {
+		return fmt.Errorf("backend: got %d %s, want %d", got, what, want)
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package backend
+
+// Tensor sets Dst to (a₀b₀, a₀b₁ + a₁b₀, a₁b₁). A and B hold pairs of
+// polynomials, and Dst a triple for each pair of A. B has as many pairs, or one
+// for all. Dst overlaps neither.
+type Tensor struct {
+	Dst, A, B Polys
+	// Accumulate adds to Dst.
+	Accumulate bool
+}
+
+// KeySwitch sets, for each polynomial k of Src and h = 0, 1,
+//
+//	x = Σ_d Lift(Src[k] modulo Digits[d]) · Key[h][d]   over Dst's primes and Special,
+//	Dst[h][k] = σ(Add[h][k] + (x − Lift(x modulo Special)) / P),
+//
+// where P is the product of Special and σ is X → X^Galois. Digits partition
+// Dst's primes. Dst overlaps no input.
+type KeySwitch struct {
+	Dst [2]Polys
+	Src Polys
+	// Key has a polynomial per digit in each half, without Repeat or Galois.
+	Key     [2]Operand
+	Digits  []Basis
+	Special Basis
+	Add     [2]Polys // either may be absent
+	Galois  uint64   // 0 means 1
+}
+
+// Reals are N numbers per polynomial on the host: its coefficients, or with
+// Slots, N/2 complex values as (real, imaginary) pairs. Slot s is the value at
+// ζ^(5^s), for ζ = e^(iπ/N).
+//
+// Encode applies FFT.Inverse if Slots, multiplies each coefficient by Scale (by
+// Scale/(N/2) if Slots), rounds half to even, and reduces that exact integer.
+// The products must be finite.
+//
+// Decode writes each coefficient as Σ d_i·q_0⋯q_(i-1) with |d_i| < q_i/2, sums
+// it from the top by a = fma(a, float64(q_i), float64(d_i)), clamps it to
+// ±MaxReal, divides by Scale, and applies FFT.Forward if Slots.
+type Reals struct {
+	Values []float64
+	Scale  float64
+	Slots  bool
+}
+
+// MaxReal bounds a decoded coefficient, so that garbage stays finite.
+const MaxReal = 0x1p900
