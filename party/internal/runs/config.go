@@ -1,0 +1,107 @@
+// Package runs drives the round engine and the share mathematics over the
+// mesh. One Driver serves a node: it makes and reshares the group's keys, and
+// gives each approved job its compute.Collective. It takes part only in runs
+// that its own node has asked for, on ciphertexts that its own node supplied.
+package runs
+
+import (
+	"crypto/ed25519"
+	"time"
+)
+
+// Member is one party, as its card describes it.
+type Member struct {
+	Name string
+	// Key verifies the member's signatures.
+	Key ed25519.PublicKey
+	// Seal encrypts a few bytes to the member's hybrid post-quantum key.
+	Seal func(plain []byte) ([]byte, error)
+	// Listens says that the member can stand in for the combiner.
+	Listens bool
+}
+
+// Group is the membership of one epoch. Every member must hold the same.
+type Group struct {
+	// ID hashes the description. It may change with the epoch.
+	ID [32]byte
+	// Epoch is 0 at first, and one more after each resharing.
+	Epoch     uint64
+	Members   []Member
+	Threshold int
+	Combiner  string
+}
+
+// Job is what the driver must know of an approved job.
+type Job struct {
+	ID [32]byte
+	// Generation picks the keysets. The submitter takes it from
+	// Driver.Generation, and it is part of what the parties approve.
+	Generation uint64
+	// Timeout is the longest wait, without progress, for a needed party.
+	Timeout       time.Duration
+	TrustCombiner bool
+}
+
+// Phase is a stage at which Hooks.Phase is called.
+type Phase string
+
+// The phases. A job passes through PhaseInput and PhaseDecrypt once for each
+// time that its program runs, at its first such step.
+const (
+	PhaseCeremony Phase = "ceremony"
+	PhaseReshare  Phase = "reshare"
+	PhaseKeys     Phase = "keys"
+	PhaseInput    Phase = "input"
+	PhaseRefresh  Phase = "refresh"
+	PhaseDecrypt  Phase = "decrypt"
+)
+
+// Event describes a share or a release for the audit log. It holds no data.
+type Event struct {
+	// Job is zero for the runs of a ceremony or a resharing.
+	Job [32]byte
+	// Run labels the run, and Protocol names its kind, such as "decrypt".
+	Run, Protocol string
+	Keyset        [32]byte
+	Attempt       [32]byte
+	Participants  []string
+	// Recipients are those who can read a release.
+	Recipients []string
+}
+
+// Hooks tell the node what the driver does. Any may be nil, and they may be
+// called concurrently.
+type Hooks struct {
+	// Phase is called before this node does anything in the phase, and may
+	// block. The job is zero in a ceremony or a resharing.
+	Phase func(job [32]byte, phase Phase)
+	// Share is called before a share leaves the node; an error withholds it.
+	// A job can give hundreds of "refresh" shares, so those should not each
+	// wait for the disk.
+	Share func(Event) error
+	// Released is called when a release has finished, at recipients and
+	// others alike. After a restart it may be called again for the same run.
+	Released func(Event)
+	// Misbehaved is called when a peer was caught lying, or its input refused.
+	Misbehaved func(peer string, err error)
+	// Changed is called, and must not block, when Progress or Keysets would
+	// answer differently.
+	Changed func()
+}
+
+// Progress is where a job, a ceremony or a resharing stands.
+type Progress struct {
+	Phase Phase
+	// Runs counts the runs that have finished.
+	Runs int
+	// Awaited names, in order, the members whom the node is waiting for.
+	Awaited []string
+}
+
+// Usage is what the node has spent since it started.
+type Usage struct {
+	// KeyTime is the wall time in which some key was being made.
+	KeyTime time.Duration
+	// KeyBytes counts the bytes sent for making keys, whichever job asked.
+	KeyBytes int64
+}
