@@ -1,0 +1,120 @@
+package table
+
+import (
+	"errors"
+	"slices"
+)
+
+// sampleRows is how many rows are searched for the header.
+const sampleRows = 100
+
+// errEnough ends a scan once the sample is complete.
+var errEnough = errors.New("enough rows")
+
+// sample returns the first rows that scan yields, and the fault that cut them short.
+func sample(scan func(func(row) error) error) ([]row, error) {
+	var rows []row
+	err := scan(func(r row) error {
+		if rows = append(rows, row{r.line, slices.Clone(r.cells)}); len(rows) == sampleRows {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return rows, err
+}
+
+// A guess is a row taken for the header, with what speaks for it.
+type guess struct {
+	header row
+	named  int  // wanted columns that it has
+	fits   bool // most rows below it are as wide
+}
+
+// better ranks the readings of one file under different separators.
+func (g guess) better(h guess) bool {
+	switch {
+	case g.named != h.named:
+		return g.named > h.named
+	case g.fits != h.fits:
+		return g.fits
+	}
+	return len(g.header.cells) > len(h.header.cells)
+}
+
+// guessHeader picks the first row that has the most wanted columns, or else the
+// first that is about as full as the rows below. Rows must not be empty.
+func guessHeader(rows []row, wanted []string) guess {
+	best, named := 0, 0
+	for i, r := range rows {
+		// A title or a note such as "age: in years" may name a column too, but is narrow.
+		if n := countNamed(r, wanted); n > named || n > 0 && n == named && isNarrow(rows[best], rows[best+1:]) {
+			best, named = i, n
+		}
+	}
+	for named == 0 && best < len(rows)-1 && isNarrow(rows[best], rows[best+1:]) {
+		best++
+	}
+	g := guess{header: rows[best], named: named}
+	same := 0
+	for _, r := range rows[best+1:] {
+		if len(r.cells) >= used(g.header.cells) && used(r.cells) <= len(g.header.cells) {
+			same++
+		}
+	}
+	g.fits = 2*same >= len(rows)-best-1
+	return g
+}
+
+func countNamed(r row, wanted []string) int {
+	names := make(map[string]bool, len(r.cells))
+	for _, cell := range r.cells {
+		names[Fold(cell)] = true
+	}
+	n := 0
+	for _, name := range wanted {
+		if names[Fold(name)] {
+			n++
+		}
+	}
+	return n
+}
+
+// isNarrow reports whether r has too few values to head the rows below it. One
+// column may go unnamed, as R and pandas leave that of the row names.
+func isNarrow(r row, below []row) bool {
+	have, fuller := filled(r), 0
+	if have > 1 && clean(r.cells[0]) == "" {
+		have++
+	}
+	for _, b := range below {
+		if filled(b) > have {
+			fuller++
+		}
+	}
+	// Notes that follow a title are no fuller than it, and neither are sparse records.
+	return 3*fuller > len(below) && slices.ContainsFunc(below, func(b row) bool { return filled(b) > have && allText(b) })
+}
+
+func filled(r row) int {
+	n := 0
+	for _, cell := range r.cells {
+		if clean(cell) != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// allText reports whether most of r's values are not numbers, as in a header.
+func allText(r row) bool {
+	numbers := 0
+	for _, cell := range r.cells {
+		if _, _, ok := read(clean(cell)); ok {
+			numbers++
+		}
+	}
+	return 2*numbers < filled(r)
+}

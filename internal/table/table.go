@@ -1,0 +1,279 @@
+// Package table reads a party's records from CSV, TSV and xlsx files as people
+// save them, in memory that does not grow with the file.
+//
+// Open finds the header, Table.Field binds a column or a condition, and
+// Table.Scan passes over the records. Errors of type *Error quote the file, so
+// they are for its owner's eyes only.
+package table
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/witan-fhe/witan/internal/suggest"
+)
+
+// Limits on a file.
+const (
+	MaxRecords  = 1 << 32
+	MaxColumns  = 1 << 16
+	MaxRowBytes = 4 << 20
+)
+
+// Values of Source.Decimal.
+const (
+	Point = "point"
+	Comma = "comma"
+)
+
+// Source says where a table is, and settles what the file cannot.
+type Source struct {
+	Path    string // names the file in errors, and is read unless Content is set
+	Content []byte
+	Sheet   string // of a workbook; needed only if several sheets could be meant
+	Decimal string // Point or Comma; needed only if the numbers leave it open
+}
+
+// Error is a fault in a party's file. Line and Column are zero if it has none.
+type Error struct {
+	File    string
+	Line    int
+	Column  string
+	Message string
+}
+
+func (e *Error) Error() string {
+	place := e.File
+	if e.Line > 0 {
+		place += fmt.Sprintf(", line %d", e.Line)
+	}
+	if e.Column != "" {
+		place += fmt.Sprintf(", column %q", e.Column)
+	}
+	return place + ": " + e.Message
+}
+
+// File is an open Source.
+type File struct {
+	*io.SectionReader
+	io.Closer
+}
+
+// Open opens the source's bytes. The error is an *Error.
+func (s Source) Open() (*File, error) {
+	if s.Content != nil {
+		return &File{io.NewSectionReader(bytes.NewReader(s.Content), 0, int64(len(s.Content))), io.NopCloser(nil)}, nil
+	}
+	info, err := os.Stat(s.Path)
+	if err == nil && !info.Mode().IsRegular() {
+		err = errors.New("not a regular file; data is read more than once, so a folder or a pipe will not do")
+	}
+	var f *os.File
+	if err == nil {
+		f, err = os.Open(s.Path)
+	}
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return nil, &Error{File: s.Path, Message: err.Error()}
+	}
+	return &File{io.NewSectionReader(f, 0, info.Size()), f}, nil
+}
+
+// Table is a file whose header is known. It holds no open file, and is safe
+// for concurrent use.
+type Table struct {
+	source    Source
+	name      string
+	separator rune // 0 for a workbook
+	sheet     string
+	header    row
+	columns   []string
+
+	surveyed  sync.Once
+	notations []notation
+}
+
+// A row is a line of cells, whether it is a title, the header or a record.
+type row struct {
+	line  int
+	cells []string
+}
+
+// Open finds a file's format and header. Wanted lists columns that the caller
+// will look for; they help to tell the header from a title, and may be absent.
+func Open(source Source, wanted []string) (*Table, error) {
+	t := &Table{source: source, name: source.Path}
+	if d := source.Decimal; d != "" && d != Point && d != Comma {
+		return nil, t.errorf(0, "the decimal mark must be %s or %s, not %q", Point, Comma, d)
+	}
+	f, err := source.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	magic := make([]byte, 8)
+	n, _ := f.ReadAt(magic, 0)
+	switch start := string(magic[:n]); {
+	case strings.HasPrefix(start, "PK\x03\x04"):
+		err = t.findSheet(f, wanted)
+	case strings.HasPrefix(start, "\xd0\xcf\x11\xe0"):
+		err = t.errorf(0, "this is an old .xls or a password-protected workbook; save it as .xlsx without a password, or as CSV")
+	case source.Sheet != "":
+		err = t.errorf(0, "a sheet was named, but this is not an .xlsx workbook")
+	default:
+		err = t.findSeparator(f, wanted)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(t.header.cells) > MaxColumns {
+		return nil, t.errorf(t.header.line, "more than the limit of %d columns", MaxColumns)
+	}
+	for _, cell := range t.header.cells {
+		t.columns = append(t.columns, clean(cell))
+	}
+	return t, nil
+}
+
+func (t *Table) errorf(line int, format string, args ...any) error {
+	return &Error{File: t.name, Line: line, Message: fmt.Sprintf(format, args...)}
+}
+
+// Name returns the file's name as errors give it, with the sheet of a workbook.
+func (t *Table) Name() string { return t.name }
+
+// Columns returns the names in the header.
+func (t *Table) Columns() []string {
+	return slices.DeleteFunc(slices.Clone(t.columns), func(name string) bool { return name == "" })
+}
+
+// Has reports whether the header has a column, in any case and spacing.
+func (t *Table) Has(column string) bool {
+	key := Fold(column)
+	return slices.ContainsFunc(t.columns, func(name string) bool { return Fold(name) == key })
+}
+
+// Fold returns the form in which names of columns are compared.
+func Fold(name string) string {
+	return strings.ToLower(strings.Join(strings.Fields(clean(name)), " "))
+}
+
+// find prefers an exact match, so that columns x and X can both be read.
+func (t *Table) find(column string) (int, error) {
+	var exact, folded []int
+	key := Fold(column)
+	for i, name := range t.columns {
+		if name == clean(column) {
+			exact = append(exact, i)
+		} else if Fold(name) == key {
+			folded = append(folded, i)
+		}
+	}
+	if len(exact) == 0 {
+		exact = folded
+	}
+	switch len(exact) {
+	case 0:
+		return 0, t.errorf(t.header.line, "there is no column %q%s", column, suggest.Hint(column, t.Columns()))
+	case 1:
+		return exact[0], nil
+	}
+	return 0, &Error{t.name, t.header.line, column,
+		fmt.Sprintf("the header has this name twice, as columns %d and %d; rename one", exact[0]+1, exact[1]+1)}
+}
+
+// Scan calls visit for each record in order, and stops at its first error.
+// Rows with no value at all are not records.
+func (t *Table) Scan(ctx context.Context, visit func(*Record) error) error {
+	f, err := t.source.Open()
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	var record Record
+	var count int64
+	each := func(r row) error {
+		if r.line <= t.header.line {
+			return nil
+		}
+		if count%4096 == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if count++; count > MaxRecords {
+			return t.errorf(r.line, "more than the limit of %d records", int64(MaxRecords))
+		}
+		if err := t.checkRow(r); err != nil {
+			return err
+		}
+		record = Record{r.line, r.cells}
+		return visit(&record)
+	}
+	if t.separator == 0 {
+		return t.scanSheet(f, each)
+	}
+	return t.scanText(decode(f), t.separator, each)
+}
+
+// checkRow refuses a row whose cells may lie under the wrong columns, and one
+// that is plainly no record.
+func (t *Table) checkRow(r row) error {
+	if t.separator != 0 && len(r.cells) != len(t.columns) {
+		switch named := used(t.columns); {
+		case used(r.cells) > len(t.columns):
+			return t.errorf(r.line, "the row has %d cells, but the header has %d; put a value that holds %q in double quotes",
+				used(r.cells), len(t.columns), t.separator)
+		case len(r.cells) < named:
+			return t.errorf(r.line, "the row has %d cells, but the header has %d; complete it, or remove it if it is a note",
+				len(r.cells), named)
+		}
+	}
+	first := clean(r.cells[0])
+	if first == t.columns[0] && slices.EqualFunc(r.cells, t.columns, func(a, b string) bool { return clean(a) == b }) {
+		return t.errorf(r.line, "the header is repeated here; remove the row")
+	}
+	return nil
+}
+
+// used returns the number of cells up to the last that is not blank.
+func used(cells []string) int {
+	n := len(cells)
+	for n > 0 && clean(cells[n-1]) == "" {
+		n--
+	}
+	return n
+}
+
+// clean turns a cell into trimmed, composed UTF-8. A cell that is not UTF-8 is Windows-1252.
+func clean(s string) string {
+	if isASCII(s) {
+		return strings.TrimSpace(s)
+	}
+	if !utf8.ValidString(s) {
+		s, _ = charmap.Windows1252.NewDecoder().String(s)
+	}
+	return norm.NFC.String(strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }))
+}
+
+func isASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}

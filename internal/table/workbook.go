@@ -1,0 +1,106 @@
+package table
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
+
+	"github.com/witan-fhe/witan/internal/suggest"
+)
+
+// Limits on a workbook, which holds about a million rows a sheet at most.
+const (
+	MaxWorkbookBytes = 512 << 20
+	maxUnzippedBytes = 4 << 30
+)
+
+// withWorkbook runs use on the parsed workbook. Everything stays in memory:
+// excelize would otherwise spill a party's records into temporary files.
+func (t *Table) withWorkbook(f *File, use func(*excelize.File) error) error {
+	if f.Size() > MaxWorkbookBytes {
+		return t.errorf(0, "the workbook is larger than the limit of %d MiB; save it as CSV", MaxWorkbookBytes>>20)
+	}
+	book, err := excelize.OpenReader(io.NewSectionReader(f, 0, f.Size()),
+		excelize.Options{UnzipSizeLimit: maxUnzippedBytes, UnzipXMLSizeLimit: maxUnzippedBytes})
+	if err != nil {
+		return t.errorf(0, "not a readable .xlsx workbook (%v); save it again as .xlsx or CSV", err)
+	}
+	defer book.Close()
+	return use(book)
+}
+
+// findSheet sets the sheet that was named, or else the one visible sheet that
+// has the most wanted columns, and its header.
+func (t *Table) findSheet(f *File, wanted []string) error {
+	return t.withWorkbook(f, func(book *excelize.File) error {
+		sheets := book.GetSheetList()
+		if name := t.source.Sheet; name != "" {
+			i := slices.IndexFunc(sheets, func(sheet string) bool { return Fold(sheet) == Fold(name) })
+			if i < 0 {
+				return t.errorf(0, "there is no sheet %q%s", name, suggest.Hint(name, sheets))
+			}
+			sheets = sheets[i : i+1]
+		}
+		var best guess
+		var tied []string
+		for _, sheet := range sheets {
+			if visible, _ := book.GetSheetVisible(sheet); !visible && len(sheets) > 1 {
+				continue
+			}
+			rows, err := sample(func(each func(row) error) error { return t.scanRows(book, sheet, each) })
+			if err != nil {
+				return err
+			}
+			if len(rows) == 0 {
+				continue
+			}
+			if g := guessHeader(rows, wanted); tied == nil || g.named > best.named {
+				best, tied = g, []string{sheet}
+			} else if g.named == best.named {
+				tied = append(tied, sheet)
+			}
+		}
+		switch {
+		case len(tied) == 0:
+			return t.errorf(0, "the workbook has no sheet with a header, or is not an .xlsx file")
+		case len(tied) > 1 && (best.named > 0 || len(wanted) == 0):
+			return t.errorf(0, "the sheets %s could each be meant; name one with --sheet", strings.Join(tied, ", "))
+		}
+		t.sheet, t.header = tied[0], best.header
+		t.name = fmt.Sprintf("%s, sheet %q", t.name, t.sheet)
+		return nil
+	})
+}
+
+func (t *Table) scanSheet(f *File, each func(row) error) error {
+	return t.withWorkbook(f, func(book *excelize.File) error { return t.scanRows(book, t.sheet, each) })
+}
+
+// scanRows yields the rows that are not blank, with the values that cells
+// store rather than the rounded ones that they display.
+func (t *Table) scanRows(book *excelize.File, sheet string, each func(row) error) error {
+	rows, err := book.Rows(sheet)
+	if err != nil {
+		return t.errorf(0, "sheet %q cannot be read: %v", sheet, err)
+	}
+	defer rows.Close()
+	for line := 1; rows.Next(); line++ {
+		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
+		if err != nil {
+			return t.errorf(line, "the row cannot be read: %v", err)
+		}
+		if used(cells) == 0 {
+			continue
+		}
+		if err := each(row{line, cells}); err != nil {
+			return err
+		}
+	}
+	if err := rows.Error(); err != nil {
+		return t.errorf(0, "sheet %q cannot be read: %v", sheet, err)
+	}
+	return nil
+}
