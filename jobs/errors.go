@@ -1,0 +1,50 @@
+package jobs
+
+import (
+	"errors"
+
+	"github.com/witan-fhe/witan/internal/table"
+)
+
+// Codes of an Error. A node adds those of approval and of the network.
+const (
+	CodeBadData    = "bad_data"    // a party's data does not suit the job
+	CodeIDMismatch = "id_mismatch" // joined parties hold different ids
+	CodeNoFit      = "no_fit"      // a regression is singular or diverges
+	CodeRefused    = "refused"     // no preset can run the job
+)
+
+// Error is a job's failure. Its fields and its text quote nothing from any
+// party's file, so it may be logged and sent to others; Detail may not.
+type Error struct {
+	Code    string   `json:"code"`
+	Parties []string `json:"parties,omitempty"` // sorted; empty if this party's own data is meant
+	Message string   `json:"message"`
+
+	detail string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Detail returns the text for the operator of the node where err arose. For bad
+// data it names file, line and column and may quote a cell: show it to that
+// party only, and neither log nor send it.
+func Detail(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok && e.detail != "" {
+		return e.detail
+	}
+	return err.Error()
+}
+
+// conceal turns an error that quotes a party's file into one that is safe to pass on.
+func conceal(err error, party string) error {
+	cause, ok := errors.AsType[*table.Error](err)
+	if !ok {
+		return err
+	}
+	e := &Error{Code: CodeBadData, Message: "the data does not suit the job", detail: cause.Error()}
+	if party != "" {
+		e.Parties, e.Message = []string{party}, party+"'s data does not suit the job"
+	}
+	return e
+}

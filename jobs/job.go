@@ -1,0 +1,144 @@
+// Package jobs defines the computations that parties approve, and runs them.
+//
+// A job's life is: [Load] or [Parse] it, or fill in a [Job]; [Job.Resolve] it
+// against the group; at each party, [Open] its data, which checks it and yields
+// the public [Facts] of the approval; [Describe] it to those who must agree; and
+// once all have, [Run] it at every node. [RunPlain] gives the same answer
+// without encryption, from all the data in one place.
+package jobs
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/witan-fhe/witan/internal/suggest"
+	"github.com/witan-fhe/witan/internal/wire"
+)
+
+const (
+	version = 1
+
+	// maxEncodedBytes bounds a job as nodes send it.
+	maxEncodedBytes = 2 << 20
+
+	defaultTimeout = 10 * time.Minute
+)
+
+// Job is a computation for the parties to approve. Its fields are the keys of a
+// job file, which docs/analyses.md describes; so is its JSON form. Exactly one
+// of Analysis, Script and Program says what to compute.
+type Job struct {
+	Name     string `json:"name" yaml:"name" required:"true"`
+	Analysis string `json:"analysis,omitempty" yaml:"analysis"`
+	// Script is the name of a Starlark file and ScriptText its text, which Load
+	// fills in. The text is part of the job.
+	Script     string `json:"script,omitempty" yaml:"script"`
+	ScriptText string `json:"script_text,omitempty" yaml:"script_text"`
+	// Program names a Go program that every node has in Group.Programs.
+	Program string `json:"program,omitempty" yaml:"program"`
+
+	Join   string                `json:"join,omitempty" yaml:"join"`
+	Where  []string              `json:"where,omitempty" yaml:"where"`
+	Ranges map[string][2]float64 `json:"ranges,omitempty" yaml:"ranges"`
+
+	Column      string    `json:"column,omitempty" yaml:"column"`
+	Columns     []string  `json:"columns,omitempty" yaml:"columns"`
+	Rows        []string  `json:"rows,omitempty" yaml:"rows"`
+	Edges       []float64 `json:"edges,omitempty" yaml:"edges"`
+	MinCount    int       `json:"min_count,omitempty" yaml:"min_count"`
+	Outcome     string    `json:"outcome,omitempty" yaml:"outcome"`
+	Predictors  []string  `json:"predictors,omitempty" yaml:"predictors"`
+	L2          float64   `json:"l2,omitempty" yaml:"l2"`
+	Standardize bool      `json:"standardize,omitempty" yaml:"standardize"`
+	AUC         bool      `json:"auc,omitempty" yaml:"auc"`
+	Time        string    `json:"time,omitempty" yaml:"time"`
+	Event       string    `json:"event,omitempty" yaml:"event"`
+	Step        float64   `json:"step,omitempty" yaml:"step"`
+	Horizon     float64   `json:"horizon,omitempty" yaml:"horizon"`
+	Groups      []string  `json:"groups,omitempty" yaml:"groups"`
+	Length      int       `json:"length,omitempty" yaml:"length"`
+	Range       []float64 `json:"range,omitempty" yaml:"range"`
+	Rounds      int       `json:"rounds,omitempty" yaml:"rounds"`
+
+	// Parties must each approve, and Recipients see the result. Both default to
+	// every member.
+	Parties    []string `json:"parties,omitempty" yaml:"parties"`
+	Recipients []string `json:"recipients,omitempty" yaml:"recipients"`
+	// Timeout is the longest wait for a needed party once all have approved.
+	Timeout       time.Duration `json:"timeout,omitempty" yaml:"timeout"`
+	TrustCombiner bool          `json:"trust_combiner,omitempty" yaml:"trust_combiner"`
+}
+
+// Resolve checks the job and returns a copy with its defaults filled in for a
+// group of these members, and with Parties and Recipients sorted. Open,
+// Describe and Run take such a job. Resolving it again changes nothing.
+func (j *Job) Resolve(members []string) (*Job, error) {
+	if err := j.Validate(); err != nil {
+		return nil, err
+	}
+	resolved := *j
+	if resolved.Timeout == 0 {
+		resolved.Timeout = defaultTimeout
+	}
+	var err error
+	if resolved.Parties, err = resolveNames("parties", j.Parties, members); err != nil {
+		return nil, err
+	}
+	if resolved.Recipients, err = resolveNames("recipients", j.Recipients, members); err != nil {
+		return nil, err
+	}
+	return &resolved, nil
+}
+
+func resolveNames(key string, names, members []string) ([]string, error) {
+	if len(names) == 0 {
+		names = members
+	}
+	for i, name := range names {
+		if !slices.Contains(members, name) {
+			return nil, invalid(key, i, "%q is not a member of the group%s", name, suggest.Hint(name, members))
+		}
+	}
+	return slices.Sorted(slices.Values(names)), nil
+}
+
+// Marshal returns the job's one encoding, for hashing, storing and sending.
+func (j *Job) Marshal() []byte { return wire.MustMarshal(j) }
+
+// Unmarshal decodes and validates what Marshal returned. It reads no file, so
+// data may come from a peer.
+func Unmarshal(data []byte) (*Job, error) {
+	j := new(Job)
+	if err := wire.Unmarshal(data, maxEncodedBytes, j); err != nil {
+		return nil, fmt.Errorf("decoding a job: %w", err)
+	}
+	if err := j.Validate(); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+// MarshalJSON writes the job as a job file that Parse reads.
+func (j Job) MarshalJSON() ([]byte, error) {
+	type keys Job
+	file := struct {
+		Version int `json:"version"`
+		keys
+		Timeout string `json:"timeout,omitempty"`
+	}{Version: version, keys: keys(j)}
+	if j.Timeout != 0 {
+		file.Timeout = j.Timeout.String()
+	}
+	return json.Marshal(file)
+}
+
+// UnmarshalJSON is Parse.
+func (j *Job) UnmarshalJSON(data []byte) error {
+	parsed, err := Parse("job", data)
+	if err == nil {
+		*j = *parsed
+	}
+	return err
+}
