@@ -1,0 +1,90 @@
+package compute
+
+import "math"
+
+// A program builds a graph of these few operations, and a release hands the
+// graph to the interpreter. Everything else is written in terms of them.
+type operation uint8
+
+const (
+	opInput  operation = iota
+	opConst            // values
+	opAdd              // args[0] + args[1]; one of length 1 serves every element
+	opSub              // likewise
+	opMul              // likewise
+	opPick             // element i is args[0][pick(i)], or zero if that is negative
+	opFold             // element i sums those at i, i+length, ...; length is a power of two
+	opBlocks           // each element is the sum of its block of width; a power of two
+	opSeries           // a Chebyshev series, of an argument in [-1, 1]
+	opSame             // args[0], with other bounds
+	opRandom           // uniform modulo each plaintext prime, and known to nobody
+)
+
+// node is a vector in the graph. It never changes once built.
+type node struct {
+	op     operation
+	args   []*node
+	length int
+	exact  bool    // integers, computed without error
+	public bool    // depends on no input
+	lo, hi float64 // bounds on every element
+
+	input  *source
+	values []float64 // opConst's elements; opSeries' coefficients
+	pick   func(int) int
+	width  int
+}
+
+// magnitude bounds the absolute value of every element.
+func (n *node) magnitude() float64 { return max(-n.lo, n.hi) }
+
+// add records a node, which takes its kind from its arguments.
+func (m *Machine) add(n *node) Vector {
+	if len(n.args) > 0 {
+		n.exact, n.public = n.op != opSeries, true
+		for _, arg := range n.args {
+			n.exact, n.public = n.exact && arg.exact, n.public && arg.public
+		}
+	}
+	m.nodes++
+	switch {
+	case m.err != nil:
+		return Vector{m: m}
+	case m.nodes > maxNodes:
+		return m.fail("a program makes at most %d operations between releases", maxNodes)
+	case n.length < 1 || n.length > maxLen:
+		return m.fail("a vector holds 1 to %d values, not %d", maxLen, n.length)
+	case !(n.lo <= n.hi) || math.IsInf(n.magnitude(), 0):
+		return m.fail("%w: its values grow past 10^308", ErrNoRoom)
+	}
+	return Vector{m, n}
+}
+
+// walk visits each node that the roots depend on once, arguments first.
+func walk(roots []*node, visit func(*node) error) error {
+	type frame struct {
+		n    *node
+		next int
+	}
+	seen := map[*node]bool{}
+	stack := []frame{{n: &node{args: roots}}}
+	for {
+		top := &stack[len(stack)-1]
+		if top.next < len(top.n.args) {
+			arg := top.n.args[top.next]
+			top.next++
+			if !seen[arg] {
+				seen[arg] = true
+				stack = append(stack, frame{n: arg})
+			}
+			continue
+		}
+		if len(stack) == 1 {
+			return nil
+		}
+		if err := visit(top.n); err != nil {
+			return err
+		}
+		stack = stack[:len(stack)-1]
+	}
+}

@@ -1,0 +1,119 @@
+package compute
+
+import (
+	"fmt"
+	"math"
+	"math/big"
+	"slices"
+)
+
+// Input declares a private vector. With several owners it is the sum of their
+// vectors, and no other node ever holds one owner's part.
+type Input struct {
+	// Name says in a plan and in errors what the values are.
+	Name   string
+	Owners []string
+	Len    int
+	// Min and Max bound each value of each owner. They are public. Tight
+	// bounds make a job cheaper; a value outside them fails it at its owner.
+	Min, Max float64
+}
+
+// RangeError reports an owner's value outside the bounds of its [Input]. It
+// does not hold the value.
+type RangeError struct {
+	Input Input
+	Owner string
+	Index int
+}
+
+func (e *RangeError) Error() string {
+	return fmt.Sprintf("value %d of %s's %s is not between %g and %g",
+		e.Index+1, e.Owner, e.Input.Name, e.Input.Min, e.Input.Max)
+}
+
+// Ints declares an input of exact integers.
+//
+// The interpreter calls values during a Release that needs the input, and only
+// for an owner that it speaks for: none in a plan, the local party in an
+// encrypted run, all in a plain one. It reads the slice and never changes it.
+func (m *Machine) Ints(in Input, values func(owner string) ([]int64, error)) Vector {
+	return m.input(in, true, func(owner string) (numbers, error) {
+		v, err := values(owner)
+		return numbers{small: v}, err
+	})
+}
+
+// BigInts is [Machine.Ints] for integers of any width.
+func (m *Machine) BigInts(in Input, values func(owner string) ([]*big.Int, error)) Vector {
+	return m.input(in, true, func(owner string) (numbers, error) {
+		v, err := values(owner)
+		return numbers{wide: v}, err
+	})
+}
+
+// Reals is [Machine.Ints] for real numbers, which are computed approximately.
+func (m *Machine) Reals(in Input, values func(owner string) ([]float64, error)) Vector {
+	return m.input(in, false, func(owner string) (numbers, error) {
+		v, err := values(owner)
+		return numbers{real: v}, err
+	})
+}
+
+// Const returns a public vector. It is exact if every value is a whole number.
+func (m *Machine) Const(values ...float64) Vector {
+	if len(values) == 0 {
+		return m.fail("a constant needs at least one value")
+	}
+	n := &node{op: opConst, length: len(values), exact: true, public: true, values: slices.Clone(values)}
+	for _, v := range values {
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return m.fail("a constant must be finite, not %g", v)
+		}
+		n.exact = n.exact && v == math.Trunc(v)
+	}
+	n.lo, n.hi = slices.Min(values), slices.Max(values)
+	return m.add(n)
+}
+
+// source is a declared input and the way to its values.
+type source struct {
+	Input
+	values func(owner string) (numbers, error)
+}
+
+func (m *Machine) input(in Input, exact bool, values func(string) (numbers, error)) Vector {
+	var err error
+	if in.Owners, err = m.named(in.Owners); err != nil {
+		return m.fail("the owners of %s: %w", in.Name, err)
+	}
+	if exact {
+		in.Min, in.Max = math.Ceil(in.Min), math.Floor(in.Max)
+	}
+	switch {
+	case len(in.Owners) == 0:
+		return m.fail("%s has no owner", in.Name)
+	case !(in.Min <= in.Max):
+		return m.fail("%s has no value between its minimum, %g, and its maximum, %g", in.Name, in.Min, in.Max)
+	}
+	owners := float64(len(in.Owners))
+	return m.add(&node{
+		op: opInput, length: in.Len, exact: exact, lo: owners * in.Min, hi: owners * in.Max,
+		input: &source{in, values},
+	})
+}
+
+// read returns an owner's values, checked against the declaration.
+func (s *source) read(owner string) (numbers, error) {
+	v, err := s.values(owner)
+	if err != nil {
+		return numbers{}, err
+	}
+	if v.len() != s.Len {
+		return numbers{}, fmt.Errorf("%s's %s has %d values where %d were declared", owner, s.Name, v.len(), s.Len)
+	}
+	if i := v.outside(s.Min, s.Max); i >= 0 {
+		return numbers{}, &RangeError{s.Input, owner, i}
+	}
+	return v, nil
+}

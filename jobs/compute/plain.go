@@ -1,0 +1,170 @@
+package compute
+
+import (
+	"context"
+	"errors"
+	"math/big"
+	"slices"
+)
+
+// RunPlain runs a program without encryption, speaking for all the members at
+// once: it reads every input and knows every result. It evaluates the same
+// polynomials as an encrypted run, so the two differ only by the precision that
+// the plan states.
+func RunPlain(ctx context.Context, members []string, program Program) (any, error) {
+	return (&Machine{ctx: ctx, members: slices.Clone(members), engine: plain{}}).run(program)
+}
+
+type plain struct{}
+
+func (plain) release(m *Machine, outputs []Output) ([]Result, error) {
+	var roots []*node
+	for _, o := range outputs {
+		roots = append(roots, o.Value.n)
+		if o.IfZero.n != nil {
+			roots = append(roots, o.IfZero.n)
+		}
+	}
+	known, err := evaluatePlain(m.ctx, roots)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Result, len(outputs))
+	for i, o := range outputs {
+		results[i].values = known[o.Value.n]
+		shut := o.IfZero.n != nil && known[o.IfZero.n].asWide()[0].Sign() != 0
+		if !shut && o.MinCount == 0 {
+			continue
+		}
+		values, hidden := slices.Clone(results[i].values.asWide()), make([]bool, o.Value.Len())
+		for j, x := range values {
+			if shut || x.Sign() > 0 && x.Cmp(big.NewInt(int64(o.MinCount))) < 0 {
+				values[j], hidden[j] = new(big.Int), true
+			}
+		}
+		results[i] = Result{numbers{wide: values}, hidden}
+	}
+	return results, nil
+}
+
+// evaluatePlain returns the roots' values. It drops others once they are used.
+func evaluatePlain(ctx context.Context, roots []*node) (map[*node]numbers, error) {
+	uses := map[*node]int{}
+	for _, root := range roots {
+		uses[root]++
+	}
+	_ = walk(roots, func(n *node) error {
+		for _, arg := range n.args {
+			uses[arg]++
+		}
+		return nil
+	})
+	known := map[*node]numbers{}
+	return known, walk(roots, func(n *node) error {
+		args := make([]numbers, len(n.args))
+		for i, arg := range n.args {
+			args[i] = known[arg]
+			if uses[arg]--; uses[arg] == 0 {
+				delete(known, arg)
+			}
+		}
+		if n.op == opInput {
+			for _, owner := range n.input.Owners {
+				v, err := n.input.read(owner)
+				if err != nil {
+					return err
+				}
+				args = append(args, v)
+			}
+		}
+		known[n] = n.apply(args)
+		if slack := n.magnitude() / (1 << 20); n.op == opSame && known[n].outside(n.lo-slack, n.hi+slack) >= 0 {
+			return errors.New("a value left the range that the program assumed for it")
+		}
+		return ctx.Err()
+	})
+}
+
+// apply computes n from its arguments or, for an input, its owners' values.
+func (n *node) apply(args []numbers) numbers {
+	switch {
+	case n.op == opConst && n.exact:
+		return numbers{wide: convert(n.values, nearestInt)}
+	case n.op == opConst:
+		return numbers{real: n.values}
+	case n.op == opSeries:
+		return numbers{real: convert(args[0].asReal(), func(x float64) float64 { return clenshaw(n.values, x) })}
+	case !n.exact:
+		return numbers{real: machineArithmetic[float64]().apply(n, convert(args, numbers.asReal))}
+	case n.magnitude() < smallLimit:
+		return numbers{small: machineArithmetic[int64]().apply(n, convert(args, numbers.asSmall))}
+	}
+	return numbers{wide: arithmetic[*big.Int]{
+		zero: new(big.Int),
+		add:  func(a, b *big.Int) *big.Int { return new(big.Int).Add(a, b) },
+		sub:  func(a, b *big.Int) *big.Int { return new(big.Int).Sub(a, b) },
+		mul:  func(a, b *big.Int) *big.Int { return new(big.Int).Mul(a, b) },
+	}.apply(n, convert(args, numbers.asWide))}
+}
+
+type arithmetic[T any] struct {
+	zero          T
+	add, sub, mul func(a, b T) T
+}
+
+func machineArithmetic[T int64 | float64]() arithmetic[T] {
+	return arithmetic[T]{
+		add: func(a, b T) T { return a + b },
+		sub: func(a, b T) T { return a - b },
+		mul: func(a, b T) T { return T(a * b) },
+	}
+}
+
+func (r arithmetic[T]) apply(n *node, args [][]T) []T {
+	if n.op == opSame {
+		return args[0]
+	}
+	out := slices.Repeat([]T{r.zero}, n.length)
+	switch n.op {
+	case opAdd, opSub, opMul:
+		f := map[operation]func(a, b T) T{opAdd: r.add, opSub: r.sub, opMul: r.mul}[n.op]
+		a, b := args[0], args[1]
+		for i := range out {
+			out[i] = f(a[min(i, len(a)-1)], b[min(i, len(b)-1)])
+		}
+	case opPick:
+		for i := range out {
+			if j := n.pick(i); j >= 0 {
+				out[i] = args[0][j]
+			}
+		}
+	case opBlocks:
+		for start := 0; start < n.length; start += n.width {
+			sum := r.zero
+			for _, x := range args[0][start:][:n.width] {
+				sum = r.add(sum, x)
+			}
+			for i := range n.width {
+				out[start+i] = sum
+			}
+		}
+	default: // a fold, or the sum of an input's parts
+		for _, arg := range args {
+			for row := range slices.Chunk(arg, n.length) {
+				for i, x := range row {
+					out[i] = r.add(out[i], x)
+				}
+			}
+		}
+	}
+	return out
+}
+
+// clenshaw evaluates a Chebyshev series.
+func clenshaw(c []float64, x float64) float64 {
+	var b, before float64
+	for k := len(c) - 1; k > 0; k-- {
+		b, before = c[k]+float64(2*x*b)-before, b
+	}
+	return c[0] + float64(x*b) - before
+}

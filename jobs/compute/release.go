@@ -1,0 +1,100 @@
+package compute
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+)
+
+// Output is a vector to be decrypted, and who may read it.
+type Output struct {
+	// Name tells a party who approves the plan what the values are.
+	Name  string
+	Value Vector
+	// To names the recipients. Empty means every member of the group, which a
+	// program needs before it branches on the result.
+	To []string
+	// MinCount hides, before decryption, each element from 1 to MinCount−1.
+	// Value must be counts: exact, and never negative.
+	MinCount int
+	// IfZero, if set, is one exact integer. Unless it is zero, all of Value is
+	// hidden before decryption; Value must be exact. Recipients learn whether
+	// it was zero, and nothing else of it. It is tested modulo primes of 40
+	// bits or more, so it should be small, or else a difference of hashes.
+	IfZero Vector
+}
+
+// Result is a released vector, as one party sees it.
+type Result struct {
+	values numbers
+	hidden []bool // nil if none is
+}
+
+// Known reports whether the values are here: they are not in a plan, or at a
+// party who is not a recipient. If not, the other methods return nil.
+func (r Result) Known() bool { return r.values.len() > 0 }
+
+// Hidden reports whether MinCount or IfZero hid element i, which then reads 0.
+func (r Result) Hidden(i int) bool { return i >= 0 && i < len(r.hidden) && r.hidden[i] }
+
+// Ints returns the values of a vector whose range fits 64 bits. Reals are rounded.
+func (r Result) Ints() []int64 { return r.values.asSmall() }
+
+// BigInts returns the values as integers of any width. Reals are rounded.
+func (r Result) BigInts() []*big.Int { return r.values.asWide() }
+
+// Reals returns the values as real numbers.
+func (r Result) Reals() []float64 { return r.values.asReal() }
+
+// maxMinCount bounds MinCount, whose cost is a multiplication for each count.
+const maxMinCount = 1000
+
+// Release computes the outputs and decrypts each for its recipients. It blocks
+// until the group has done so, and returns a result for each output.
+//
+// All inputs that the outputs need are collected at once, and nothing encrypted
+// is kept afterwards: a vector that two calls need is computed twice.
+func (m *Machine) Release(outputs ...Output) ([]Result, error) {
+	if m.err != nil {
+		return nil, m.err
+	}
+	if err := m.ctx.Err(); err != nil {
+		return nil, err
+	}
+	outputs = slices.Clone(outputs)
+	for i := range outputs {
+		if err := m.check(&outputs[i]); err != nil {
+			return nil, fmt.Errorf("releasing %s: %w", outputs[i].Name, err)
+		}
+	}
+	m.nodes = 0
+	return m.engine.release(m, outputs)
+}
+
+// check also puts the recipients in group order.
+func (m *Machine) check(o *Output) (err error) {
+	if len(o.To) == 0 {
+		o.To = m.members
+	}
+	if o.To, err = m.named(o.To); err != nil {
+		return err
+	}
+	value, guard := o.Value.n, o.IfZero.n
+	if o.MinCount == 1 {
+		o.MinCount = 0
+	}
+	switch {
+	case value == nil || o.Value.m != m || guard != nil && o.IfZero.m != m:
+		return errors.New("the value was not made by this machine")
+	case value.public || guard != nil && guard.public:
+		return errors.New("the value depends on no private input")
+	case o.MinCount < 0 || o.MinCount > maxMinCount:
+		return fmt.Errorf("min_count is at most %d, not %d", maxMinCount, o.MinCount)
+	case o.MinCount > 0 && (!value.exact || value.lo < 0):
+		return errors.New("min_count needs counts: exact integers that cannot be negative")
+	case guard != nil && (!value.exact || !guard.exact || guard.length != 1):
+		return errors.New("IfZero needs one exact integer, and an exact value")
+	}
+	return nil
+}

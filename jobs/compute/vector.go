@@ -1,0 +1,217 @@
+package compute
+
+import "math/bits"
+
+// Vector is a list of numbers of any length, which nobody can read unless it is
+// released. It is immutable.
+//
+// A vector of integers stays exact, however wide, through every operation in
+// this file. Once a real number takes part, the result is real, and the plan
+// states its precision. In an operation on two vectors, the lengths are equal
+// or one of them is 1, and that value then serves every element.
+type Vector struct {
+	m *Machine
+	n *node
+}
+
+// Len returns the number of elements.
+func (v Vector) Len() int { return v.node().length }
+
+// Exact reports whether the elements are exact integers.
+func (v Vector) Exact() bool { return v.node().exact }
+
+// Range returns public bounds on every element, which follow from the bounds of
+// the inputs.
+func (v Vector) Range() (lo, hi float64) { return v.node().lo, v.node().hi }
+
+// node stands in an empty one for the result of a mistake.
+func (v Vector) node() *node {
+	if v.n == nil {
+		return &node{}
+	}
+	return v.n
+}
+
+// Add returns v + w.
+func (v Vector) Add(w Vector) Vector {
+	a, b := v.node(), w.node()
+	return v.binary(opAdd, w, a.lo+b.lo, a.hi+b.hi)
+}
+
+// Sub returns v − w.
+func (v Vector) Sub(w Vector) Vector {
+	a, b := v.node(), w.node()
+	return v.binary(opSub, w, a.lo-b.hi, a.hi-b.lo)
+}
+
+// Mul returns the products of v's and w's elements.
+func (v Vector) Mul(w Vector) Vector {
+	a, b := v.node(), w.node()
+	lo := min(a.lo*b.lo, a.lo*b.hi, a.hi*b.lo, a.hi*b.hi)
+	if a == b {
+		lo = max(lo, 0)
+	}
+	return v.binary(opMul, w, lo, max(a.lo*b.lo, a.lo*b.hi, a.hi*b.lo, a.hi*b.hi))
+}
+
+// Scale returns c·v.
+func (v Vector) Scale(c float64) Vector { return v.Mul(v.constant(c)) }
+
+// Shift returns v + c.
+func (v Vector) Shift(c float64) Vector { return v.Add(v.constant(c)) }
+
+func (v Vector) constant(c float64) Vector {
+	if v.n == nil {
+		return v
+	}
+	return v.m.Const(c)
+}
+
+func (v Vector) binary(op operation, w Vector, lo, hi float64) Vector {
+	switch {
+	case v.n == nil:
+		return v
+	case w.n == nil || w.m != v.m:
+		return v.m.fail("an operand was not made by this machine")
+	case v.Len() != w.Len() && v.Len() != 1 && w.Len() != 1:
+		return v.m.fail("vectors of %d and %d values cannot be combined", v.Len(), w.Len())
+	}
+	return v.m.add(&node{op: op, args: []*node{v.n, w.n}, length: max(v.Len(), w.Len()), lo: lo, hi: hi})
+}
+
+// Sum returns the sum of all elements, as a vector of length 1.
+func (v Vector) Sum() Vector { return v.Fold(1) }
+
+// Fold reads v as rows of width elements, and returns the sum of the rows. It
+// is cheapest when width is a power of two.
+func (v Vector) Fold(width int) Vector {
+	switch {
+	case v.n == nil || width == v.Len():
+		return v
+	case width < 1 || v.Len()%width != 0:
+		return v.m.fail("%d values do not make rows of %d", v.Len(), width)
+	}
+	rows := v.Len() / width
+	if padded := ceilPow2(width); padded != width {
+		return v.respace(rows, width, padded).Fold(padded).respace(1, padded, width).within(times(rows, v.n))
+	}
+	lo, hi := times(rows, v.n)
+	return v.m.add(&node{op: opFold, args: []*node{v.n}, length: width, lo: lo, hi: hi})
+}
+
+// RowSums reads v as rows of width elements, and replaces each element by the
+// sum of its row. It is cheapest when width is a power of two.
+func (v Vector) RowSums(width int) Vector {
+	switch {
+	case v.n == nil || width == 1:
+		return v
+	case width < 1 || v.Len()%width != 0:
+		return v.m.fail("%d values do not make rows of %d", v.Len(), width)
+	case width == v.Len():
+		return v.Sum().Tile(width)
+	}
+	lo, hi := times(width, v.n)
+	if rows, padded := v.Len()/width, ceilPow2(width); padded != width {
+		return v.respace(rows, width, padded).RowSums(padded).respace(rows, padded, width).within(lo, hi)
+	}
+	return v.m.add(&node{op: opBlocks, args: []*node{v.n}, length: v.Len(), width: width, lo: lo, hi: hi})
+}
+
+// respace cuts rows short, or fills them with zeros.
+func (v Vector) respace(rows, from, to int) Vector {
+	return v.Pick(rows*to, func(i int) int {
+		if i%to >= from {
+			return -1
+		}
+		return i/to*from + i%to
+	})
+}
+
+// Pick returns length values, of which the i-th is v's element from(i), or zero
+// if from(i) is negative. It may call from at any later time. Its cost grows
+// with the number of different distances by which elements move.
+func (v Vector) Pick(length int, from func(i int) int) Vector {
+	if v.n == nil {
+		return v
+	}
+	n := &node{op: opPick, args: []*node{v.n}, length: length, lo: v.n.lo, hi: v.n.hi, pick: from}
+	if length > maxLen {
+		return v.m.add(n)
+	}
+	same := length == v.Len()
+	for i := range length {
+		j := from(i)
+		if j >= v.Len() {
+			return v.m.fail("a vector of %d values has no index %d", v.Len(), j)
+		}
+		if j < 0 {
+			n.lo, n.hi = min(n.lo, 0), max(n.hi, 0)
+		}
+		same = same && i == j
+	}
+	if same {
+		return v
+	}
+	return v.m.add(n)
+}
+
+// Slice returns the elements from start up to, but without, end.
+func (v Vector) Slice(start, end int) Vector {
+	if v.n != nil && (start < 0 || end <= start || end > v.Len()) {
+		return v.m.fail("a vector of %d values has no slice from %d to %d", v.Len(), start, end)
+	}
+	return v.Pick(end-start, func(i int) int { return start + i })
+}
+
+// Rotate moves every element k places towards the front, round the ends.
+func (v Vector) Rotate(k int) Vector {
+	n := v.Len()
+	return v.Pick(n, func(i int) int { return (i + k%n + n) % n })
+}
+
+// Tile returns v over and over, to the given length. It costs nothing when v's
+// length is a power of two.
+func (v Vector) Tile(length int) Vector {
+	n := v.Len()
+	return v.Pick(length, func(i int) int { return i % n })
+}
+
+// Concat returns v followed by the others.
+func (v Vector) Concat(others ...Vector) Vector {
+	parts, total := append([]Vector{v}, others...), 0
+	lo, hi := v.Range()
+	for _, part := range parts {
+		total += part.Len()
+		lo, hi = min(lo, part.node().lo), max(hi, part.node().hi)
+	}
+	var joined Vector
+	next := 0
+	for i, part := range parts {
+		start, end := next, next+part.Len()
+		next = end
+		placed := part.Pick(total, func(i int) int {
+			if i >= end {
+				return -1
+			}
+			return i - start
+		})
+		if i == 0 {
+			joined = placed
+		} else {
+			joined = joined.Add(placed).within(min(lo, 0), max(hi, 0))
+		}
+	}
+	return joined.within(lo, hi)
+}
+
+// within narrows v's bounds to ones that the caller has proved.
+func (v Vector) within(lo, hi float64) Vector {
+	if v.n == nil || lo <= v.n.lo && v.n.hi <= hi {
+		return v
+	}
+	return v.m.add(&node{op: opSame, args: []*node{v.n}, length: v.Len(), lo: max(lo, v.n.lo), hi: min(hi, v.n.hi)})
+}
+
+func times(count int, n *node) (lo, hi float64) { return float64(count) * n.lo, float64(count) * n.hi }
+
+func ceilPow2(n int) int { return 1 << bits.Len(uint(n-1)) }
