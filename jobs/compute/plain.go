@@ -33,12 +33,12 @@ func (plain) release(m *Machine, outputs []Output) ([]Result, error) {
 	for i, o := range outputs {
 		results[i].values = known[o.Value.n]
 		shut := o.IfZero.n != nil && known[o.IfZero.n].asWide()[0].Sign() != 0
-		if !shut && o.MinCount == 0 {
+		if !shut && o.MinCount == 0 && !o.OnlyZeros {
 			continue
 		}
 		values, hidden := slices.Clone(results[i].values.asWide()), make([]bool, o.Value.Len())
 		for j, x := range values {
-			if shut || x.Sign() > 0 && x.Cmp(big.NewInt(int64(o.MinCount))) < 0 {
+			if shut || o.OnlyZeros && x.Sign() != 0 || x.Sign() > 0 && x.Cmp(big.NewInt(int64(o.MinCount))) < 0 {
 				values[j], hidden[j] = new(big.Int), true
 			}
 		}

@@ -18,6 +18,9 @@ type Output struct {
 	// MinCount hides, before decryption, each element from 1 to MinCount−1.
 	// Value must be counts: exact, and never negative.
 	MinCount int
+	// OnlyZeros hides, before decryption, every element that is not zero.
+	// Value must be exact.
+	OnlyZeros bool
 	// IfZero, if set, is one exact integer. Unless it is zero, all of Value is
 	// hidden before decryption; Value must be exact. Recipients learn whether
 	// it was zero, and nothing else of it. It is tested modulo primes of 40
@@ -35,7 +38,7 @@ type Result struct {
 // party who is not a recipient. If not, the other methods return nil.
 func (r Result) Known() bool { return r.values.len() > 0 }
 
-// Hidden reports whether MinCount or IfZero hid element i, which then reads 0.
+// Hidden reports whether element i was hidden before decryption. It then reads 0.
 func (r Result) Hidden(i int) bool { return i >= 0 && i < len(r.hidden) && r.hidden[i] }
 
 // Ints returns the values of a vector whose range fits 64 bits. Reals are rounded.
@@ -93,6 +96,8 @@ func (m *Machine) check(o *Output) (err error) {
 		return fmt.Errorf("min_count is at most %d, not %d", maxMinCount, o.MinCount)
 	case o.MinCount > 0 && (!value.exact || value.lo < 0):
 		return errors.New("min_count needs counts: exact integers that cannot be negative")
+	case o.OnlyZeros && (!value.exact || o.MinCount > 0):
+		return errors.New("OnlyZeros needs an exact value, and no MinCount")
 	case guard != nil && (!value.exact || !guard.exact || guard.length != 1):
 		return errors.New("IfZero needs one exact integer, and an exact value")
 	}
