@@ -1,0 +1,209 @@
+package rounds
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/witan-fhe/witan/internal/wire"
+)
+
+// Digest is a SHA-256 hash, or another 32-byte identifier.
+type Digest = [32]byte
+
+// Limits, in bytes.
+const (
+	MaxLabel = 256  // a run's label
+	MaxProof = 3072 // one participant's answer to [Prove]
+
+	maxName      = 128
+	maxSignature = 128
+)
+
+// Group is the public description of the members. All must use the same.
+type Group struct {
+	// ID identifies the group. Every signature and attempt is bound to it.
+	ID Digest
+	// Members are the distinct names of all members.
+	Members []string
+	// Combiners are the members that may combine, in order of preference.
+	Combiners []string
+	// Verify reports whether signature is member's [Config.Sign] of message.
+	Verify func(member string, message, signature []byte) bool
+}
+
+// Config sets up one member's engine.
+type Config struct {
+	Group Group
+	// Self is this node's name, one of the group's members.
+	Self string
+	// Sign signs a 32-byte, domain-separated hash. A signature has at most 128 bytes.
+	Sign func(message []byte) []byte
+	// Now is the driver's clock, usually [time.Now].
+	Now func() time.Time
+	// Rand supplies nonces. Nil means [crypto/rand.Reader]; anything else is for
+	// simulations. The engine panics if it fails.
+	Rand io.Reader
+
+	// Resend is how often a waiting node repeats itself. Only a lost message
+	// ever waits for it. Zero means one second.
+	Resend time.Duration
+	// Failover is how long a combiner may be disconnected before the next takes
+	// over. Zero means three seconds.
+	Failover time.Duration
+	// Patience is how long a connected participant or combiner may make no
+	// progress before another takes its place, if another can. Zero means 30 seconds.
+	Patience time.Duration
+}
+
+// Kind is the shape of a run.
+type Kind uint8
+
+const (
+	// OneRound adds one share from each participant, and checks the aggregate.
+	OneRound Kind = iota + 1
+	// TwoRounds does so twice. The second share answers the first aggregate,
+	// and is asked for only once that has been verified.
+	TwoRounds
+	// Sum is OneRound for inputs: every listed member takes part, and its share
+	// must be the same in every attempt (see [Keep] and [Pin]).
+	Sum
+	// Inputs is Sum without an aggregate: it fixes every owner's digest. The
+	// driver reveals an input only after [Done].
+	Inputs
+	// Agree certifies one digest from each participant, who has first stored
+	// what it stands for (see [Keep]). It serves for dealing, and as a barrier.
+	Agree
+)
+
+func (k Kind) rounds() int {
+	if k == TwoRounds {
+		return 2
+	}
+	return 1
+}
+
+func (k Kind) aggregates() bool { return k <= Sum }
+func (k Kind) pinned() bool     { return k == Sum || k == Inputs }
+func (k Kind) kept() bool       { return k >= Sum }
+
+// Spec describes a run. Members work together only if their specs are equal,
+// Pin and Certificate aside.
+type Spec struct {
+	// Label names the run uniquely within the group.
+	Label string
+	Kind  Kind
+
+	// Keyset and Epoch name the secret shares in use.
+	Keyset Digest
+	Epoch  uint64
+	// Input hashes the protocol, its parameters and the ciphertexts that it is
+	// applied to, as this node computed them.
+	Input Digest
+	// Basis, if not zero, hashes the [Certificate.Outcome] of every earlier run
+	// that Input depends on, so that honest members with one Basis have one spec.
+	// A combiner that has this Basis and another spec is then named as a liar.
+	Basis Digest
+
+	// Members may take part; empty means all. The others only learn the outcome.
+	Members []string
+	// Need is how many of them take part; zero means all.
+	Need int
+	// Linger waits up to [Config.Patience] for every connected one of Members,
+	// and lets all who came take part, Need being the least.
+	Linger bool
+	// Combiners, if not empty, replaces the group's for this run.
+	Combiners []string
+
+	// Pin is the record of an earlier [Pin] effect with this label, if any.
+	Pin []byte
+	// Certificate is the stored [Certificate.Bytes] of an earlier [Done], if any.
+	// The run is then done at once, unless the certificate is for another spec.
+	Certificate []byte
+}
+
+// terms is a checked spec with its defaults filled in.
+type terms struct {
+	Spec
+	digest Digest
+}
+
+func (g *Group) terms(s Spec) (terms, error) {
+	if len(s.Members) == 0 {
+		s.Members = g.Members
+	}
+	if len(s.Combiners) == 0 {
+		s.Combiners = g.Combiners
+	}
+	s.Members = slices.Sorted(slices.Values(s.Members))
+	s.Combiners = slices.Clone(s.Combiners)
+	s.Need = cmp.Or(s.Need, len(s.Members))
+	s.Pin, s.Certificate = nil, nil
+
+	err := cmp.Or(g.checkNames(s.Members), g.checkNames(s.Combiners))
+	switch {
+	case s.Label == "" || len(s.Label) > MaxLabel:
+		return terms{}, fmt.Errorf("rounds: a label has 1 to %d bytes, not %d", MaxLabel, len(s.Label))
+	case s.Kind < OneRound || s.Kind > Agree:
+		err = fmt.Errorf("unknown kind %d", s.Kind)
+	case s.Need < 1 || s.Need > len(s.Members):
+		err = fmt.Errorf("it needs %d of %d members", s.Need, len(s.Members))
+	case s.Kind.pinned() && s.Need != len(s.Members):
+		err = errors.New("no owner's input may be left out")
+	}
+	if err != nil {
+		return terms{}, fmt.Errorf("rounds: run %q: %w", s.Label, err)
+	}
+	return terms{s, wire.Hash("witan/rounds/terms", g.ID, s.Label, s.Kind, s.Keyset, s.Epoch,
+		s.Input, s.Basis, s.Members, s.Need, s.Linger, s.Combiners)}, nil
+}
+
+// checkNames requires one or more distinct members.
+func (g *Group) checkNames(names []string) error {
+	if len(names) == 0 {
+		return errors.New("a group needs members and a combiner")
+	}
+	for i, name := range names {
+		switch {
+		case name == "" || len(name) > maxName:
+			return fmt.Errorf("a name has 1 to %d bytes, not %d", maxName, len(name))
+		case !slices.Contains(g.Members, name):
+			return fmt.Errorf("%q is not a member", name)
+		case slices.Contains(names[:i], name):
+			return fmt.Errorf("%q is listed twice", name)
+		}
+	}
+	return nil
+}
+
+// MaxMessage is the size in bytes of the largest message or certificate that
+// the group's engines accept: under 1 MiB for 128 members.
+func (g *Group) MaxMessage() int {
+	const perRound = len(Digest{}) + MaxProof + maxSignature + 16
+	return 2048 + len(g.Members)*(maxName+len(Digest{})+8+2*perRound)
+}
+
+func (c *Config) complete() error {
+	g := &c.Group
+	if c.Sign == nil || c.Now == nil || g.Verify == nil {
+		return errors.New("rounds: a config needs Sign, Now and Group.Verify")
+	}
+	if c.Resend < 0 || c.Failover < 0 || c.Patience < 0 {
+		return errors.New("rounds: a config's durations cannot be negative")
+	}
+	if err := cmp.Or(g.checkNames(g.Members), g.checkNames(g.Combiners), g.checkNames([]string{c.Self})); err != nil {
+		return fmt.Errorf("rounds: %w", err)
+	}
+	g.Members, g.Combiners = slices.Clone(g.Members), slices.Clone(g.Combiners)
+	if c.Rand == nil {
+		c.Rand = rand.Reader
+	}
+	c.Resend = cmp.Or(c.Resend, time.Second)
+	c.Failover = cmp.Or(c.Failover, 3*time.Second)
+	c.Patience = cmp.Or(c.Patience, 30*time.Second)
+	return nil
+}

@@ -1,0 +1,165 @@
+package rounds
+
+// Effect is something that the engine asks of its driver: one of the struct
+// types in this package that list it in their doc comment. Slices in an effect
+// must not be changed. Answers may come at any later time; a stale one is ignored.
+type Effect interface{ effect() }
+
+// Step names one round of one attempt.
+type Step struct {
+	Label string
+	// Attempt is the attempt's id, from which common polynomials and masks derive.
+	Attempt Digest
+	// Round is 1 or 2.
+	Round int
+}
+
+// Send is the [Effect] of sending Message to a peer, who passes it to
+// [Engine.Receive]. It may be dropped if the peer is down.
+type Send struct {
+	To      string
+	Message []byte
+}
+
+// MakeShare is the [Effect] of making this node's share. Answer with
+// [Engine.Shared], and show the share to nobody yet. It comes at most once per
+// step, also across restarts. Draw a private seed for each new attempt, and
+// hold it in memory only.
+type MakeShare struct {
+	Step
+	Combiner string
+	// Participants are sorted, and include this node.
+	Participants []string
+	// Previous is, in round 2, the digest of the verified first aggregate.
+	Previous Digest
+}
+
+// Keep is the [Effect] of storing durably what this node's share stands for,
+// because the next message confirms it. It comes in [Sum], [Inputs] and [Agree]
+// runs. A driver that did so before [Engine.Shared] has nothing left to do.
+type Keep struct{ Step }
+
+// Pin is the [Effect] of storing Record durably under Label, for [Spec.Pin].
+// It binds the owners' inputs for all later attempts, so that none can choose
+// its input after seeing the others'. Keep it as long as the job can still run.
+type Pin struct {
+	Label  string
+	Record []byte
+}
+
+// Reveal is the [Effect] of letting Combiner have this node's share, now that
+// every participant has committed. The combiner's request may arrive a moment
+// earlier, and must then wait. If this node is the combiner, it shows its share
+// to every member.
+type Reveal struct {
+	Step
+	Combiner string
+}
+
+// Collect is the [Effect], at a combiner, of fetching each participant's share,
+// checking it against its digest, and adding it once. Report on the way with
+// [Engine.Progress], and answer with [Engine.Collected] or [Engine.Abort]. A
+// broken transfer may be resumed until the attempt's [Drop].
+type Collect struct {
+	Step
+	Participants []string
+	Shares       []Digest // one for each participant
+}
+
+// Claim is what a combiner says of one round.
+type Claim struct {
+	Step
+	Combiner     string
+	Participants []string
+	Shares       []Digest // one for each participant
+	// Aggregate is the digest of the supposed sum of the shares.
+	Aggregate Digest
+	// Challenge is hashed from all of the above, and seeds the inner products.
+	Challenge Digest
+}
+
+// Prove is the [Effect] of computing the inner products of this node's share
+// with the challenge. Answer with [Engine.Proved]. A driver that fetches the
+// aggregate (and a participating combiner's share) before it answers lets the
+// group go on if the combiner is lost just as the run ends.
+type Prove struct{ Claim }
+
+// Verify is the [Effect] of checking a claim. Fetch the aggregate by its
+// digest, from the combiner, From or a participant, and check that its inner
+// products are the sum of Proofs. If the combiner is a participant, do not use
+// its proof: fetch its share by its digest, and compute the proof from that.
+//
+// Always answer, with [Engine.Verified]. A node that neither uses the outcome
+// nor serves it to others may answer [Valid] unseen when Final is true, and must
+// then check [Certificate.Claims] before any later use.
+type Verify struct {
+	Claim
+	Proofs [][]byte // one for each participant
+	// From is who presented the claim: this node, if it is the combiner.
+	From string
+	// Final is false if this node's next share depends on the verdict, or if
+	// this node is about to vouch for the claim as its combiner.
+	Final bool
+}
+
+// Verdict answers [Verify].
+type Verdict uint8
+
+const (
+	// Unavailable means that no bytes with the claimed digests could be had. The
+	// run goes on, if need be with a new attempt.
+	Unavailable Verdict = iota
+	// Valid means that the aggregate is the sum of the shares.
+	Valid
+	// False means that the bytes have the claimed digests, and fail the check.
+	False
+)
+
+// Drop is the [Effect] of ending all work on an attempt, and erasing its
+// private seed and ephemeral secrets. For the attempt that finishes a run it
+// follows [Done]; its aggregate, and the combiner's share, are still to be served.
+type Drop struct {
+	Label   string
+	Attempt Digest
+}
+
+// Done is the [Effect] that reports a run's verified outcome.
+//
+// Two attempts at one run can both finish, across a partition or a crash. When
+// a later run shows that members built on different outcomes, they compare the
+// runs that they have open and all take the same certificate. Done then comes
+// again with Replaces set, and the driver must forget and redo what it derived
+// from the earlier outcome. So leave a run open for as long as its job lasts.
+type Done struct {
+	Label       string
+	Certificate *Certificate
+	Replaces    bool
+}
+
+// Failed is the [Effect] that ends a run for good, with a [*LieError], a
+// [*ChangedInputError] or [ErrBadProof]. Waiting never fails a run: the driver
+// sets its own limit, and [Engine.Status] says who is awaited.
+type Failed struct {
+	Label string
+	Err   error
+}
+
+// Wanted is the [Effect] that reports a peer asking about a run that is not
+// open here. If its certificate is stored, pass it to [Engine.Serve].
+type Wanted struct {
+	Label string
+	By    string
+}
+
+func (Send) effect()      {}
+func (MakeShare) effect() {}
+func (Keep) effect()      {}
+func (Pin) effect()       {}
+func (Reveal) effect()    {}
+func (Collect) effect()   {}
+func (Prove) effect()     {}
+func (Verify) effect()    {}
+func (Drop) effect()      {}
+func (Done) effect()      {}
+func (Failed) effect()    {}
+func (Wanted) effect()    {}

@@ -1,0 +1,125 @@
+package rounds
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"github.com/witan-fhe/witan/internal/wire"
+)
+
+type messageKind uint8
+
+// The values are part of the wire format.
+const (
+	kindCall        messageKind = 1  // combiner: this run is open, and these are awaited
+	kindJoin        messageKind = 2  // member: my nonce, or none if I only want the outcome
+	kindPropose     messageKind = 3  // combiner: an attempt
+	kindCommit      messageKind = 4  // participant: my share's digest
+	kindCommitments messageKind = 5  // combiner: everyone's signed digest
+	kindAggregate   messageKind = 6  // combiner: the digest of the sum
+	kindCheck       messageKind = 7  // participant: what I held, and my inner products
+	kindChecked     messageKind = 8  // combiner: the certified first round of two
+	kindCertificate messageKind = 9  // anyone: a finished run
+	kindAbort       messageKind = 10 // combiner: this attempt is over
+	kindHave        messageKind = 11 // anyone: the rank of my certificate
+)
+
+// message is every kind of message; docs/protocol.md lists the fields of each.
+type message struct {
+	Kind        messageKind `cbor:"1,keyasint"`
+	Label       string      `cbor:"2,keyasint"`
+	Terms       Digest      `cbor:"3,keyasint,omitzero"`
+	Basis       Digest      `cbor:"4,keyasint,omitzero"`
+	Nonce       Digest      `cbor:"5,keyasint,omitzero"`
+	Attempt     Digest      `cbor:"6,keyasint,omitzero"`
+	Round       int         `cbor:"7,keyasint,omitempty"`
+	Number      uint64      `cbor:"8,keyasint,omitempty"`
+	Share       Digest      `cbor:"9,keyasint,omitzero"`
+	Held        Digest      `cbor:"10,keyasint,omitzero"`
+	Aggregate   Digest      `cbor:"11,keyasint,omitzero"`
+	Proof       []byte      `cbor:"12,keyasint,omitempty"`
+	Proposal    *attempt    `cbor:"13,keyasint,omitempty"`
+	Shares      []Digest    `cbor:"14,keyasint,omitempty"`
+	Signatures  [][]byte    `cbor:"15,keyasint,omitempty"`
+	Certificate []byte      `cbor:"16,keyasint,omitempty"`
+	Settled     bool        `cbor:"17,keyasint,omitempty"`
+	Awaited     []string    `cbor:"18,keyasint,omitempty"`
+	Moves       uint64      `cbor:"19,keyasint,omitempty"`
+}
+
+// envelope is what travels: an encoded message and its sender's signature.
+type envelope struct {
+	_         struct{} `cbor:",toarray"`
+	Body      []byte
+	Signature []byte
+}
+
+// signed is a message whose signature has been made or checked.
+type signed struct {
+	message
+	envelope
+	from string
+}
+
+// is reports whether m is want, with no further field. A combiner passes a
+// signature on only then, or it would not hold over the fields passed with it.
+func (m *signed) is(want message) bool { return bytes.Equal(m.Body, wire.MustMarshal(&want)) }
+
+func commitMessage(s Step, share Digest) message {
+	return message{Kind: kindCommit, Label: s.Label, Attempt: s.Attempt, Round: s.Round, Share: share}
+}
+
+func checkMessage(s Step, held, aggregate Digest, proof []byte) message {
+	return message{Kind: kindCheck, Label: s.Label, Attempt: s.Attempt, Round: s.Round, Held: held, Aggregate: aggregate, Proof: proof}
+}
+
+// toSign binds a message to its group and sender (rule 6).
+func (g *Group) toSign(from string, body []byte) []byte {
+	h := sha256.New()
+	h.Write([]byte("witan/rounds/message"))
+	h.Write(g.ID[:])
+	h.Write(append([]byte{byte(len(from))}, from...))
+	h.Write(body)
+	return h.Sum(nil)
+}
+
+// signedBy reports whether signature is from's over m.
+func (g *Group) signedBy(from string, m message, signature []byte) bool {
+	return g.verify(from, g.toSign(from, wire.MustMarshal(&m)), signature)
+}
+
+func (g *Group) verify(from string, hash, signature []byte) bool {
+	return len(signature) <= maxSignature && g.Verify(from, hash, signature)
+}
+
+func (c *Config) seal(m message) *signed {
+	body := wire.MustMarshal(&m)
+	return &signed{m, envelope{Body: body, Signature: c.Sign(c.Group.toSign(c.Self, body))}, c.Self}
+}
+
+// open checks the signature on data, and only then decodes its body.
+func (g *Group) open(from string, data []byte) (*signed, error) {
+	m := &signed{from: from}
+	if err := wire.Unmarshal(data, g.MaxMessage(), &m.envelope); err != nil {
+		return nil, err
+	}
+	if !g.verify(from, g.toSign(from, m.Body), m.Signature) {
+		return nil, errors.New("it is not signed by this peer for this group")
+	}
+	if err := wire.Unmarshal(m.Body, len(m.Body), &m.message); err != nil {
+		return nil, err
+	}
+	switch {
+	case m.Kind < kindCall || m.Kind > kindHave:
+		return nil, fmt.Errorf("unknown kind %d", m.Kind)
+	case m.Label == "" || len(m.Label) > MaxLabel:
+		return nil, fmt.Errorf("its label has %d bytes", len(m.Label))
+	case len(m.Proof) > MaxProof:
+		return nil, fmt.Errorf("its proof has %d bytes, over the limit of %d", len(m.Proof), MaxProof)
+	case m.Kind == kindPropose && m.Proposal == nil:
+		return nil, errors.New("it proposes nothing")
+	}
+	return m, nil
+}

@@ -1,0 +1,227 @@
+package rounds
+
+// This file takes a run from a certificate to its outcome: verifying, catching
+// up, and choosing between rival certificates.
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/wire"
+)
+
+// maxOffers bounds the certificates of one run that await the driver's verdict.
+const maxOffers = 4
+
+// offer is a well-signed certificate whose aggregates are not yet verified.
+type offer struct {
+	*Certificate
+	from    string
+	settled bool
+}
+
+// check is a [Verify] effect, asked or answered. It covers exactly one content
+// of the step's round.
+type check struct {
+	step     Step
+	content  Digest
+	combiner string
+	valid    bool
+}
+
+// content hashes what a verdict on round i rests on.
+func (c *Certificate) content(i int) Digest {
+	r := &c.form.Rounds[i]
+	return wire.Hash("witan/rounds/content", r.Shares, r.Aggregate, r.Proofs)
+}
+
+func (r *run) check(step Step) *check {
+	if i := slices.IndexFunc(r.checks, func(c *check) bool { return c.step == step }); i >= 0 {
+		return r.checks[i]
+	}
+	return nil
+}
+
+// verified reports whether the driver has found round i of c valid, and asks it
+// to look if it has not been asked.
+func (e *Engine) verified(r *run, c *Certificate, i int, from string, final bool) bool {
+	if k := r.check(c.step(i)); k != nil {
+		return k.valid && k.content == c.content(i)
+	}
+	r.checks = append(r.checks, &check{step: c.step(i), content: c.content(i), combiner: c.Combiner()})
+	v := c.verification(i)
+	v.From, v.Final = from, final
+	e.work(r, c.id, v)
+	return false
+}
+
+// Verified answers [Verify].
+func (e *Engine) Verified(step Step, verdict Verdict) {
+	r := e.runs[step.Label]
+	if r == nil {
+		return
+	}
+	k := r.check(step)
+	if k == nil || k.valid {
+		return
+	}
+	switch {
+	case verdict == Valid:
+		k.valid = true
+		r.moved = e.cfg.Now()
+	case verdict != False || r.done != nil:
+		e.giveUp(r, step)
+	case e.leadingAt(step) != nil:
+		e.fail(r, ErrBadProof)
+	default:
+		// An honest combiner verifies before it vouches, so the fault is its own
+		// even if a participant's proof was wrong first.
+		e.fail(r, r.lie(k.combiner, "vouched for an aggregate that is not the sum of the shares"))
+	}
+	e.settle(r)
+}
+
+// giveUp abandons an attempt whose aggregate cannot be verified.
+func (e *Engine) giveUp(r *run, step Step) {
+	r.checks = slices.DeleteFunc(r.checks, func(c *check) bool { return c.step == step })
+	r.offers = slices.DeleteFunc(r.offers, func(o offer) bool { return o.id == step.Attempt })
+	if e.leadingAt(step) != nil {
+		e.bench(r, "")
+	}
+	if _, s := e.seatAt(step); s != nil && s.checked != nil {
+		e.vacate(r, s)
+		e.repeat(s)
+	}
+}
+
+func (e *Engine) onCertificate(r *run, m *signed) error {
+	if r.done != nil && bytes.Equal(m.Certificate, r.done.data) {
+		r.settled = r.settled || m.Settled
+		return nil
+	}
+	c, err := e.cfg.Group.decodeCertificate(&r.terms, m.Certificate)
+	if errors.Is(err, errOtherTerms) {
+		e.compare(m.from)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(r.offers, func(o offer) bool { return o.id == c.id }); i >= 0 {
+		r.offers[i].settled = r.offers[i].settled || m.Settled
+		return nil
+	}
+	if err := e.cfg.Group.checkCertificate(&r.terms, c, r.Kind.rounds()); err != nil {
+		return err
+	}
+	for i := range c.form.Rounds {
+		if k := r.check(c.step(i)); k != nil && k.content != c.content(i) {
+			return r.lie(c.Combiner(), "vouched for two different accounts of one round")
+		}
+	}
+	if r.done != nil {
+		if c.Outcome() == r.done.Outcome() {
+			r.settled = r.settled || m.Settled
+			return nil
+		}
+		if !c.rank(m.Settled).beats(r.rank()) {
+			return nil
+		}
+	}
+	r.number = max(r.number, c.form.Attempt.Number)
+	if len(r.offers) == maxOffers {
+		r.offers = r.offers[1:]
+	}
+	r.offers = append(r.offers, offer{c, m.from, m.Settled})
+	return nil
+}
+
+func (r *run) rank() rank { return r.done.rank(r.settled) }
+
+// advanceOffers finishes the run with the first offer that is wholly verified.
+func (e *Engine) advanceOffers(r *run) {
+	if r.done != nil {
+		r.offers = slices.DeleteFunc(r.offers, func(o offer) bool { return !o.rank(o.settled).beats(r.rank()) })
+	}
+	for _, o := range r.offers {
+		valid := true
+		for i := 0; valid && r.Kind.aggregates() && i < r.Kind.rounds(); i++ {
+			valid = e.verified(r, o.Certificate, i, o.from, true)
+		}
+		if valid {
+			e.finish(r, o)
+			return
+		}
+	}
+}
+
+func (e *Engine) finish(r *run, o offer) {
+	var askers []string
+	if r.lead != nil {
+		delete(r.lead.askers, o.from)
+		delete(r.lead.askers, e.cfg.Self)
+		askers = slices.Sorted(maps.Keys(r.lead.askers))
+	}
+	e.stop(r)
+	e.emit(Done{Label: r.Label, Certificate: o.Certificate, Replaces: r.done != nil})
+	r.done, r.settled = o.Certificate, o.settled
+	if len(askers) > 0 {
+		e.send(certificateMessage(r.Label, r.done.data, r.settled), askers...)
+	}
+}
+
+func certificateMessage(label string, certificate []byte, settled bool) message {
+	return message{Kind: kindCertificate, Label: label, Certificate: certificate, Settled: settled}
+}
+
+// Serve answers [Wanted] with a stored certificate. Settled says that this node
+// has finished the whole job that the run belongs to, and so will not change its
+// mind: peers then prefer this certificate to any rival that is not settled.
+func (e *Engine) Serve(w Wanted, certificate []byte, settled bool) {
+	if e.peers[w.By] != nil && w.By != e.cfg.Self {
+		e.send(certificateMessage(w.Label, certificate, settled), w.By)
+	}
+}
+
+// answerFinished helps a peer that is behind, or holds a rival certificate.
+func (e *Engine) answerFinished(r *run, m *signed) {
+	if !m.asks() || m.from == e.cfg.Self {
+		return
+	}
+	if m.Kind == kindHave {
+		theirs := rank{m.Settled, m.Number, m.Attempt}
+		if m.Terms == r.digest && theirs.beats(r.rank()) {
+			e.have(r, m.from)
+		}
+		if m.Terms != r.digest || !r.rank().beats(theirs) {
+			return
+		}
+	}
+	if m.Terms != r.digest && m.Terms != (Digest{}) {
+		e.compare(m.from)
+	}
+	e.send(certificateMessage(r.Label, r.done.data, r.settled), m.from)
+}
+
+// compare tells a peer which certificates we hold. It follows any sign that the
+// two of us disagree about a run, whose likely cause is an earlier run that
+// finished twice. Nothing is sent while members agree.
+func (e *Engine) compare(name string) {
+	p, now := e.peers[name], e.cfg.Now()
+	if !p.compared.IsZero() && now.Sub(p.compared) < e.cfg.Resend {
+		return
+	}
+	p.compared = now
+	for _, label := range slices.Sorted(maps.Keys(e.runs)) {
+		if r := e.runs[label]; r.done != nil {
+			e.have(r, name)
+		}
+	}
+}
+
+func (e *Engine) have(r *run, to string) {
+	k := r.rank()
+	e.send(message{Kind: kindHave, Label: r.Label, Terms: r.digest, Settled: k.settled, Number: k.number, Attempt: k.attempt}, to)
+}
