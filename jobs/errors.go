@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/witan-fhe/witan/internal/table"
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/pooled"
 )
 
 // Codes of an Error. A node adds those of approval and of the network.
@@ -36,12 +38,25 @@ func Detail(err error) string {
 	return err.Error()
 }
 
-// conceal turns an error that quotes a party's file into one that is safe to pass on.
-func conceal(err error, party string) error {
-	cause, ok := errors.AsType[*table.Error](err)
-	if !ok {
-		return err
+// publicError gives a failure its code, and moves what quotes party's data out
+// of its text. Errors that it does not know pass unchanged.
+func publicError(err error, party string) error {
+	if cause, ok := errors.AsType[*table.Error](err); ok {
+		return badData(party, cause)
 	}
+	if cause, ok := errors.AsType[*compute.RangeError](err); ok {
+		return badData(cause.Owner, err)
+	}
+	if cause, ok := errors.AsType[*pooled.FitError](err); ok {
+		return &Error{Code: CodeNoFit, Message: cause.Reason}
+	}
+	if errors.Is(err, compute.ErrNoRoom) {
+		return &Error{Code: CodeRefused, Message: err.Error()}
+	}
+	return err
+}
+
+func badData(party string, cause error) error {
 	e := &Error{Code: CodeBadData, Message: "the data does not suit the job", detail: cause.Error()}
 	if party != "" {
 		e.Parties, e.Message = []string{party}, party+"'s data does not suit the job"

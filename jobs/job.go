@@ -58,7 +58,7 @@ type Job struct {
 	Step        float64   `json:"step,omitempty" yaml:"step"`
 	Horizon     float64   `json:"horizon,omitempty" yaml:"horizon"`
 	Groups      []string  `json:"groups,omitempty" yaml:"groups"`
-	Length      int       `json:"length,omitempty" yaml:"length"`
+	Shape       []int     `json:"shape,omitempty" yaml:"shape"`
 	Range       []float64 `json:"range,omitempty" yaml:"range"`
 	Rounds      int       `json:"rounds,omitempty" yaml:"rounds"`
 

@@ -25,6 +25,7 @@ const (
 	maxVariables    = 200
 	maxMinCount     = 64
 	maxVectorLength = 1 << 28
+	maxDimensions   = 32
 	maxRounds       = 100_000
 	maxTimeout      = 30 * 24 * time.Hour
 )
@@ -59,7 +60,7 @@ var analyses = map[string]arguments{
 	"linear_regression":   {fitKeys, "where ranges"},
 	"logistic_regression": {fitKeys, "where ranges join l2 standardize auc"},
 	"survival":            {"time event step horizon", "where ranges groups"},
-	"vector_mean":         {"length range", "rounds"},
+	"vector_mean":         {"shape range", "rounds"},
 }
 
 // Analyses returns the names of the built-in analyses, sorted.
@@ -151,7 +152,9 @@ type use struct {
 }
 
 func (j *Job) uses() []use {
-	one := func(text string) []string { return slices.DeleteFunc([]string{text}, func(s string) bool { return s == "" }) }
+	one := func(text string) []string {
+		return slices.DeleteFunc([]string{text}, func(s string) bool { return s == "" })
+	}
 	return []use{
 		{key: "join", texts: one(j.Join), columns: true},
 		{key: "outcome", texts: one(j.Outcome)},
@@ -244,7 +247,6 @@ func (j *Job) checkNumbers() error {
 		{"l2", j.L2, 1e9},
 		{"step", j.Step, 1e18},
 		{"horizon", j.Horizon, 1e18},
-		{"length", float64(j.Length), maxVectorLength},
 		{"rounds", float64(j.Rounds), maxRounds},
 	} {
 		if !(n.value >= 0 && n.value <= n.most) {
@@ -285,6 +287,14 @@ func (j *Job) checkShape() error {
 		}
 		if float64(max(1, len(j.Groups)))*j.Horizon/j.Step > maxCells {
 			return invalid("step", -1, "the groups have more than the limit of %d steps up to the horizon; choose a longer step", maxCells)
+		}
+	case "vector_mean":
+		values := 1.0
+		for _, n := range j.Shape {
+			values *= float64(max(n, 0))
+		}
+		if values < 1 || values > maxVectorLength || len(j.Shape) > maxDimensions {
+			return invalid("shape", -1, "expected up to %d positive lengths, for at most %d values in all", maxDimensions, maxVectorLength)
 		}
 	case "logistic_regression":
 		if j.Join != "" && (j.L2 == 0 || !j.Standardize) {

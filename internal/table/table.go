@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -70,12 +71,14 @@ func (e *Error) Error() string {
 type File struct {
 	*io.SectionReader
 	io.Closer
+
+	modified time.Time
 }
 
 // Open opens the source's bytes. The error is an *Error.
 func (s Source) Open() (*File, error) {
 	if s.Content != nil {
-		return &File{io.NewSectionReader(bytes.NewReader(s.Content), 0, int64(len(s.Content))), io.NopCloser(nil)}, nil
+		return &File{io.NewSectionReader(bytes.NewReader(s.Content), 0, int64(len(s.Content))), io.NopCloser(nil), time.Time{}}, nil
 	}
 	info, err := os.Stat(s.Path)
 	if err == nil && !info.Mode().IsRegular() {
@@ -91,7 +94,7 @@ func (s Source) Open() (*File, error) {
 		}
 		return nil, &Error{File: s.Path, Message: err.Error()}
 	}
-	return &File{io.NewSectionReader(f, 0, info.Size()), f}, nil
+	return &File{io.NewSectionReader(f, 0, info.Size()), f, info.ModTime()}, nil
 }
 
 // Table is a file whose header is known. It holds no open file, and is safe
@@ -99,6 +102,8 @@ func (s Source) Open() (*File, error) {
 type Table struct {
 	source    Source
 	name      string
+	size      int64
+	modified  time.Time
 	separator rune // 0 for a workbook
 	sheet     string
 	header    row
@@ -126,6 +131,7 @@ func Open(source Source, wanted []string) (*Table, error) {
 		return nil, err
 	}
 	defer f.Close()
+	t.size, t.modified = f.Size(), f.modified
 	magic := make([]byte, 8)
 	n, _ := f.ReadAt(magic, 0)
 	switch start := string(magic[:n]); {
@@ -205,6 +211,9 @@ func (t *Table) Scan(ctx context.Context, visit func(*Record) error) error {
 		return err
 	}
 	defer f.Close()
+	if f.Size() != t.size || !f.modified.Equal(t.modified) {
+		return t.errorf(0, "the file changed after it was checked; leave it as it is until the job ends")
+	}
 	var record Record
 	var count int64
 	each := func(r row) error {

@@ -1,0 +1,82 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"io"
+
+	"github.com/witan-fhe/witan/internal/table"
+)
+
+// Source says where a party's data is. All but Vector can be stored as JSON or CBOR.
+type Source struct {
+	Path    string `json:"path"`              // of a CSV, TSV, xlsx or npy file; names the data in errors
+	Content []byte `json:"content,omitempty"` // read in place of the file, if set
+	Sheet   string `json:"sheet,omitempty"`   // needed only if several sheets could be meant
+	Decimal string `json:"decimal,omitempty"` // "point" or "comma"; needed only if the numbers leave it open
+
+	// Weight is the party's weight in a vector_mean; 0 means 1.
+	Weight float64 `json:"weight,omitempty"`
+	// Vector, if set, gives the party's values for each round of a vector_mean,
+	// in row-major order, in place of a file. Rounds count from 0. Mean is the
+	// result of the round before; it is nil in round 0, and at a party that is
+	// not a recipient. The others wait for it no longer than the job's timeout.
+	Vector func(ctx context.Context, round int, mean []float64) ([]float64, error) `json:"-"`
+}
+
+func (s Source) file() table.Source {
+	return table.Source{Path: cmp.Or(s.Path, "data"), Content: s.Content, Sheet: s.Sheet, Decimal: s.Decimal}
+}
+
+// Facts is all that an approval tells the others about a party's data. The zero
+// value says that the party approves without contributing any.
+type Facts struct {
+	Data    bool     `json:"data,omitempty"`
+	Columns []string `json:"columns,omitempty"` // with join or a script: the job's columns that it holds
+	Records int      `json:"records,omitempty"` // likewise: its number of records, rounded up
+}
+
+// Data is a party's data, checked for one job. It holds no open file. The file
+// must stay as it is until the job ends.
+type Data struct {
+	Facts Facts
+	// Summary and Digest are private to the party. Digest is the SHA-256 of the
+	// file: store it with the approval, and compare when opening the file again.
+	Summary Summary
+	Digest  [32]byte
+
+	job  [32]byte // the job that it was checked for
+	part any      // what that job's kind keeps of it
+}
+
+// Open reads all of a party's data and checks it against the job, so that
+// nothing is wrong with it once encryption starts. A fault in the data is an
+// [*Error] with the code bad_data, whose [Detail] names file, line and column.
+func Open(ctx context.Context, job *Job, source Source) (*Data, error) {
+	k, err := job.kind()
+	if err != nil {
+		return nil, err
+	}
+	d := &Data{Facts: Facts{Data: true}, job: job.dataKey()}
+	if err = k.open(ctx, source, d); err == nil && source.Vector == nil {
+		d.Digest, err = digest(source.file())
+	}
+	if err != nil {
+		return nil, publicError(err, "")
+	}
+	return d, nil
+}
+
+func digest(source table.Source) (sum [32]byte, err error) {
+	f, err := source.Open()
+	if err != nil {
+		return sum, err
+	}
+	defer f.Close()
+	h := sha256.New()
+	if _, err := io.Copy(h, f); err != nil {
+		return sum, &table.Error{File: source.Path, Message: err.Error()}
+	}
+	return [32]byte(h.Sum(nil)), nil
+}

@@ -1,0 +1,130 @@
+package pooled
+
+import (
+	"context"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/table"
+)
+
+// A role says what an analysis needs of a variable.
+type role uint8
+
+const (
+	compared role = iota // any number
+	summed               // a number that fits the column's scale
+	binary               // 0 or 1
+	duration             // a number that is not negative
+)
+
+// A variable is a column or a condition that an analysis reads.
+type variable struct {
+	term table.Term
+	role role
+	scale
+}
+
+// variablesOf takes terms that the job's validation has already parsed once.
+func (a *Args) variablesOf(r role, texts ...string) []variable {
+	variables := make([]variable, len(texts))
+	for i, text := range texts {
+		v := variable{role: r, scale: defaultScale}
+		v.term, _ = table.ParseTerm(text)
+		for column, bounds := range a.Ranges {
+			if table.Fold(column) == table.Fold(v.term.Column) && !v.term.IsCondition() && r != binary {
+				v.scale = declaredScale(bounds)
+			}
+		}
+		variables[i] = v
+	}
+	return variables
+}
+
+// A record holds the variables of a row that meets the job's conditions.
+type record struct {
+	present []bool
+	values  []table.Number
+	steps   []fixed // of summed and binary variables
+}
+
+// first returns the position of the first of values[from:to] that holds, or -1.
+func (r *record) first(from, to int) int { return slices.Index(r.values[from:to], table.One) }
+
+type reader struct {
+	table     *table.Table
+	variables []variable
+	fields    []*table.Field // the variables', then the conditions'
+	partial   bool
+}
+
+func newReader(t *table.Table, where []string, variables []variable, partial bool) (*reader, error) {
+	r := &reader{table: t, variables: variables, partial: partial}
+	for _, v := range slices.Concat(variables, new(Args).variablesOf(compared, where...)) {
+		field, err := t.Field(v.term)
+		if err != nil {
+			return nil, err
+		}
+		r.fields = append(r.fields, field)
+	}
+	return r, nil
+}
+
+// scan visits the records that count. Text where a number belongs is an error
+// in any row, but a number out of range only in a row that counts, so that a
+// condition can drop codes such as 999.
+func (r *reader) scan(ctx context.Context, visit func(*record)) error {
+	n := len(r.variables)
+	rec := record{make([]bool, n), make([]table.Number, n), make([]fixed, n)}
+	return r.table.Scan(ctx, func(row *table.Record) error {
+		counts := true
+		for i, field := range r.fields {
+			value, present, err := field.Value(row)
+			if err != nil {
+				return err
+			}
+			if i >= n {
+				counts = counts && value == table.One
+				continue
+			}
+			rec.values[i], rec.present[i] = value, present
+			counts = counts && (present || r.partial)
+		}
+		if !counts {
+			return nil
+		}
+		for i := range r.variables {
+			if !rec.present[i] {
+				continue
+			}
+			var err error
+			if rec.steps[i], err = r.variables[i].admit(rec.values[i], r.fields[i], row); err != nil {
+				return err
+			}
+		}
+		visit(&rec)
+		return nil
+	})
+}
+
+// admit checks a value against its role and scale, and returns it in steps.
+func (v *variable) admit(n table.Number, f *table.Field, row *table.Record) (fixed, error) {
+	const declare = "the job can declare another with \"ranges: {%s: [MIN, MAX]}\""
+	switch {
+	case v.role == binary && n != table.One && n.Sign() != 0:
+		return fixed{}, f.Errorf(row, "%v is neither 0 nor 1; the job can use a condition such as \"%s == %[1]v\"", n, v.term.Column)
+	case v.role == duration && n.Negative:
+		return fixed{}, f.Errorf(row, "the time %v is negative", n)
+	case v.declared && !v.contains(n):
+		return fixed{}, f.Errorf(row, "%v is outside the range that the job declares, %v to %v", n, v.min, v.max)
+	case v.role == compared || v.role == duration:
+		return fixed{}, nil
+	case !v.declared && !v.contains(n):
+		return fixed{}, f.Errorf(row, "%v is outside the default range of ±1e%d; "+declare, n, defaultTop, v.term.Column)
+	}
+	steps, ok := v.steps(n)
+	if !ok {
+		return fixed{}, f.Errorf(row, "%v is too fine for the step of 1e%d, which follows from the column's range; "+declare,
+			n, v.stepExp, v.term.Column)
+	}
+	return steps, nil
+}

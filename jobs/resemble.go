@@ -1,0 +1,63 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/witan-fhe/witan/internal/table"
+)
+
+// Resembles reports whether a party should look at an earlier job before it
+// approves j, and why: two results that each hide every record may reveal some
+// by their difference. Both jobs must be resolved. It compares only the jobs'
+// text, so it is a reminder, not a guarantee.
+func (j *Job) Resembles(earlier *Job) (reason string, ok bool) {
+	if !slices.ContainsFunc(j.Parties, func(party string) bool { return slices.Contains(earlier.Parties, party) }) {
+		return "", false
+	}
+	sameWhere := slices.Equal(canonical(j.Where), canonical(earlier.Where))
+	shared := sharedColumns(j.ColumnsRead(), earlier.ColumnsRead())
+	sameQuestion := j.question() == earlier.question()
+	changed := slices.Concat(without(j.Parties, earlier.Parties), without(earlier.Parties, j.Parties))
+	switch {
+	case sameQuestion && sameWhere && len(changed) == 0:
+		return "it asks the same; if any party's data has changed since, the difference shows how", true
+	case sameQuestion && sameWhere:
+		return fmt.Sprintf("it asks the same of other parties; the difference shows the part of %s", strings.Join(changed, " and ")), true
+	case sameQuestion:
+		return "it asks the same under other conditions; the difference shows the records that meet only one set of them", true
+	case (j.MinCount > 1 || earlier.MinCount > 1) && (sameWhere || len(shared) > 0):
+		return "it counts some of the same records; its totals can give away a count that min_count hides", true
+	case len(shared) > 0:
+		return "it also reads " + strings.Join(shared, ", "), true
+	}
+	return "", false
+}
+
+// question identifies what a job computes, whatever its name, records and audience.
+func (j *Job) question() [32]byte {
+	bare := *j
+	bare.Name, bare.Where, bare.Ranges, bare.TrustCombiner = "", nil, nil, false
+	bare.Columns, bare.Predictors = canonical(j.Columns), canonical(j.Predictors)
+	return bare.dataKey()
+}
+
+// canonical sorts terms and writes their columns in one way.
+func canonical(texts []string) []string {
+	var terms []string
+	for _, text := range texts {
+		term, _ := table.ParseTerm(text)
+		terms = append(terms, table.Fold(term.Column)+" "+term.Op+" "+term.Value)
+	}
+	slices.Sort(terms)
+	return terms
+}
+
+func sharedColumns(a, b []string) []string {
+	known := map[string]bool{}
+	for _, name := range b {
+		known[table.Fold(name)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(a), func(name string) bool { return !known[table.Fold(name)] })
+}
