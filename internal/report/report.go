@@ -1,0 +1,162 @@
+// Package report shows jobs to people: plans and summaries before they agree,
+// and results as text, CSV, JSON or one self-contained HTML page. Whatever users
+// wrote stays text in every format.
+package report
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/witan-fhe/witan/jobs"
+)
+
+// ErrNoResult reports that the party is not a recipient of anything.
+var ErrNoResult = errors.New("nothing of this job was released to this party")
+
+// Input is a finished job.
+type Input struct {
+	Job       *jobs.Job
+	Result    *jobs.Result
+	ID        string
+	Approvals []Approval
+}
+
+// Approval says who approved a job, and when if Time is not zero.
+type Approval struct {
+	Party string    `json:"party"`
+	Time  time.Time `json:"time,omitzero"`
+}
+
+var writers = map[string]func(io.Writer, Input) error{".csv": CSV, ".json": JSON, ".html": HTML, ".htm": HTML, ".npy": vector}
+
+// CheckPath says whether Save knows path's extension, so that a command can refuse it before it waits.
+func CheckPath(path string) error {
+	if writers[strings.ToLower(filepath.Ext(path))] == nil {
+		return fmt.Errorf("cannot tell the format of %s: end its name in .csv, .json, .html or, for vector_mean, .npy", path)
+	}
+	return nil
+}
+
+// Save writes the result in the format that path's extension names. A new file
+// is readable by its owner only, and an old one stays if the result cannot be laid out.
+func Save(path string, in Input) error {
+	if err := CheckPath(path); err != nil {
+		return err
+	}
+	var out bytes.Buffer
+	if err := writers[strings.ToLower(filepath.Ext(path))](&out, in); err != nil {
+		return err
+	}
+	return os.WriteFile(path, out.Bytes(), 0o600)
+}
+
+func vector(w io.Writer, in Input) error {
+	if in.Job.Analysis != "vector_mean" {
+		return errors.New("only vector_mean has a result in .npy; choose .csv, .json or .html")
+	}
+	if in.Result == nil || in.Result.Vector == nil {
+		return ErrNoResult
+	}
+	_, err := w.Write(in.Result.Vector)
+	return err
+}
+
+// JSON writes the result with the job, its id and its approvals.
+func JSON(w io.Writer, in Input) error {
+	if _, err := layOut(in.Job, in.Result); err != nil {
+		return err
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(struct {
+		Version   int             `json:"version"`
+		ID        string          `json:"id,omitempty"`
+		Job       *jobs.Job       `json:"job"`
+		Approvals []Approval      `json:"approvals,omitempty"`
+		Result    json.RawMessage `json:"result"`
+	}{1, in.ID, in.Job, in.Approvals, in.Result.Value})
+}
+
+// CSV writes the result as one table with every digit. Single figures, such as
+// n, are further columns; undefined and hidden values are empty.
+func CSV(w io.Writer, in Input) error {
+	s, err := layOut(in.Job, in.Result)
+	if err != nil {
+		return err
+	}
+	if in.Job.Analysis == "vector_mean" && s.header == nil {
+		return errors.New("the vector is too long for CSV; save it as .npy")
+	}
+	var header, figures []string
+	for _, name := range s.header {
+		header = append(header, csvCell(name))
+	}
+	for _, f := range s.figures {
+		header, figures = append(header, f.name), append(figures, csvCell(f.value))
+	}
+	records := [][]string{header}
+	for _, row := range s.rows {
+		var record []string
+		for _, c := range row {
+			record = append(record, csvCell(c))
+		}
+		records = append(records, slices.Concat(record, figures))
+	}
+	if s.header == nil {
+		records = append(records, figures)
+	}
+	var out bytes.Buffer
+	if err := csv.NewWriter(&out).WriteAll(records); err != nil {
+		return err
+	}
+	// Readers skip a blank line, and Excel takes text without the mark for Windows-1252.
+	text := strings.ReplaceAll(out.String(), "\n\n", "\n\"\"\n")
+	if strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		text = "\ufeff" + text
+	}
+	_, err = io.WriteString(w, text)
+	return err
+}
+
+// csvCell puts an apostrophe before text that a spreadsheet would run as a
+// formula, also where one that splits at semicolons would start a cell.
+func csvCell(c cell) string {
+	switch c := c.(type) {
+	case nil, hidden:
+		return ""
+	case string:
+		parts := strings.Split(printable(c), ";")
+		for i, part := range parts {
+			if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@＝＋－＠") == 0 {
+				parts[i] = "'" + part
+			}
+		}
+		return strings.Join(parts, ";")
+	case exact:
+		if c == "-Inf" || c == "Inf" {
+			return ""
+		}
+	}
+	return fmt.Sprint(c)
+}
+
+// printable keeps text from steering a terminal or reordering its neighbours.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s)
+}
