@@ -40,7 +40,8 @@ type Member struct {
 type Stream = io.ReadWriteCloser
 
 // Transport is one member's access to the others. It is safe for concurrent
-// use. Any member can dial any other, whichever of them listens.
+// use. Any member can dial any other, whichever of them listens, and have 50
+// streams open to it.
 type Transport interface {
 	// SetMembers replaces the list of members, which includes the local one.
 	// Until the first call nobody is admitted. Streams with members that left

@@ -36,7 +36,8 @@ const (
 	// MaxChunk bounds a chunk; the receiver's buffer bounds it further.
 	MaxChunk = 1 << 30
 	// MaxStreams bounds the transfers open to one peer; Open waits for room.
-	MaxStreams = 64
+	// It stays below the 64 that an application's libp2p host allows by default.
+	MaxStreams = 48
 )
 
 const (

@@ -212,7 +212,7 @@ func stalledStream(g *group) {
 	var writer errgroup.Group
 	writer.Go(func() error { flood(stalled); return nil })
 	var pairs []transport.Stream
-	for range 100 {
+	for range 50 {
 		near, far := g.connect("east", "west")
 		pairs = append(pairs, near, far)
 	}
