@@ -256,6 +256,7 @@ func TestMembersAndAddressesChange(t *testing.T) {
 			if err := n.SetMembers(g.members, ""); err != nil {
 				g.Fatal(err)
 			}
+			g.settle()
 			g.start(2)
 			g.settle()
 		}
