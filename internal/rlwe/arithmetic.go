@@ -1,0 +1,113 @@
+package rlwe
+
+import "github.com/witan-fhe/witan/internal/backend"
+
+// Divide sets dst to src divided by the primes that dst lacks, rounded, and returns dst.
+func (w *Work) Divide(dst, src backend.Polys) backend.Polys {
+	gone := src.Basis &^ dst.Basis
+	return w.Eval(dst, backend.Form{
+		Terms: []backend.Term{{X: backend.Of(src), Scale: w.Ratio(0, gone)}},
+		Lift:  &backend.Lift{Src: src.Over(gone), Scale: w.MinusRatio(0, gone)},
+	})
+}
+
+// Embed is round(Q·m/T) modulo Q, for m over the plaintext prime. That is
+// [−Q·m]_T·T⁻¹: Lattigo's plaintext, at its scale −Q modulo T.
+func (r *Ring) Embed(m backend.Polys, q backend.Basis, coefficients bool) *backend.Lift {
+	return &backend.Lift{Src: m, Coefficients: coefficients, Pre: r.MinusRatio(q, 0), Scale: r.Ratio(0, m.Basis)}
+}
+
+// Extract is round(T·x/Q) modulo the plaintext prime t, which undoes Embed.
+func (r *Ring) Extract(x backend.Polys, t backend.Basis) *backend.Lift {
+	return &backend.Lift{Src: x, Pre: r.Ratio(t, 0), Scale: r.MinusRatio(0, x.Basis)}
+}
+
+// Encrypt returns (u·b + e₀, u·a + e₁)/p + (m, 0) over q, where p is the first
+// special prime, if there is one. A message over a plaintext prime is embedded;
+// any other is added on the primes that it has. The seed is secret.
+func (w *Work) Encrypt(key *Key, q backend.Basis, m backend.Polys, seed *[32]byte) backend.Polys {
+	p, t := w.Special()&-w.Special(), m.Basis&^w.At(w.Top())
+	pair := w.Pair(key)
+	u := w.Ternary(w.Secret(q|p, 1), Derive(seed, "encryption secret"))
+	noise := Draw(backend.Error, Derive(seed, "encryption noise"), 0)
+
+	form := backend.Form{Terms: []backend.Term{Times(pair, u)}, Noise: []backend.Noise{noise}}
+	form.Terms[0].Scale, form.Noise[0].Scale = w.Ratio(0, p), w.Ratio(0, p)
+	if t == 0 {
+		form.Terms = append(form.Terms, backend.Term{X: backend.Of(m), Only: []backend.Basis{m.Basis & q, 0}})
+	}
+	if p|t == 0 {
+		return w.Eval(w.New(q, 2), form)
+	}
+	// One lift modulo p·T both rounds the division and embeds the message: it
+	// is congruent to −T·(u·b + e) modulo p, and to −Q·p·m modulo T.
+	var rest backend.Form
+	if p != 0 {
+		noise.Scale = w.MinusRatio(t, 0)
+		rest.Noise = []backend.Noise{noise}
+		rest.Terms = []backend.Term{{X: backend.Of(pair), Y: backend.Of(u), Scale: noise.Scale, Only: []backend.Basis{p}}}
+	}
+	if t != 0 {
+		rest.Terms = append(rest.Terms, backend.Term{X: backend.Of(m), Scale: w.MinusRatio(q|p, 0), Only: []backend.Basis{t, 0}})
+	}
+	form.Lift = &backend.Lift{Src: w.Eval(w.Secret(p|t, 2), rest), Scale: w.Ratio(0, p|t)}
+	return w.Eval(w.New(q, 2), form)
+}
+
+// Tensor sets dst to the product of two ciphertexts of degree 1, and returns dst.
+func (w *Work) Tensor(dst, a, b backend.Polys) backend.Polys {
+	w.Do(func() error { return w.Ops.Tensor(backend.Tensor{Dst: dst, A: a, B: b}) })
+	return dst
+}
+
+// ScaledTensor returns round(T/Q · a⊗b), the BFV product. The tensor is taken
+// over the integers, by way of auxiliary primes.
+func (w *Work) ScaledTensor(a, b backend.Polys, t uint64) backend.Polys {
+	q, plain := a.Basis, w.Plain(t)
+	aux := w.Auxiliary(q.Len()-1, t)
+	wideA := w.Eval(w.Temp(aux, 2), backend.Form{Lift: &backend.Lift{Src: a}})
+	wideB := wideA
+	if a != b {
+		wideB = w.Eval(w.Temp(aux, 2), backend.Form{Lift: &backend.Lift{Src: b}})
+	}
+	product := w.Tensor(w.New(q, 3), a, b)
+	wide := w.Tensor(w.Temp(aux, 3), wideA, wideB)
+	// In coefficients, the division needs no forward transform that the next lift would undo.
+	w.Do(func() error { return w.Ops.InverseNTT(wide, wide) })
+	w.Eval(wide, backend.Form{
+		Terms:        []backend.Term{{X: backend.Of(wide), Scale: w.Ratio(plain, q)}},
+		Lift:         w.Extract(product, plain),
+		Coefficients: true,
+	})
+	return w.Eval(product, backend.Form{Lift: &backend.Lift{Src: wide, Coefficients: true}})
+}
+
+// SwitchKey returns ct with its last polynomial switched by the key: the
+// relinearization of three polynomials, or the automorphism of two.
+func (w *Work) SwitchKey(ct backend.Polys, key *Key) backend.Polys {
+	dst := w.New(ct.Basis, 2)
+	op := backend.KeySwitch{
+		Dst: [2]backend.Polys{dst.At(0), dst.At(1)}, Src: ct.At(ct.Count - 1), Add: [2]backend.Polys{ct.At(0)},
+		Key: w.Halves(key), Digits: w.Digits(ct.Basis.Len() - 1), Special: w.Special(),
+	}
+	if key.Kind == RelinKey {
+		op.Add[1] = ct.At(1)
+	} else {
+		op.Galois = key.Kind
+	}
+	w.Do(func() error { return w.Ops.KeySwitch(op) })
+	return dst
+}
+
+// Open returns the plaintext over space whose noisy form is the sum of the terms
+// over q. Space is a plaintext prime, or some of q: the others are rounded away.
+func (w *Work) Open(terms []backend.Term, q, space backend.Basis) backend.Polys {
+	if space == q {
+		return w.Set(w.New(q, 1), terms...)
+	}
+	x := w.Set(w.Temp(q, 1), terms...)
+	if !q.Covers(space) {
+		return w.Eval(w.New(space, 1), backend.Form{Lift: w.Extract(x, space)})
+	}
+	return w.Eval(w.New(space, 1), backend.Form{Terms: Terms(x), Lift: &backend.Lift{Src: x.Over(q &^ space), Scale: w.MinusRatio(0, 0)}})
+}

@@ -1,0 +1,192 @@
+package rlwe
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/backend"
+)
+
+// Ring is a parameter set on a backend.
+type Ring struct {
+	*Params
+	Backend backend.Backend
+	Ops     backend.Ring
+}
+
+// onCPU reports whether the ring's memory is the host's.
+func (r *Ring) onCPU() bool { return r.Backend.Name() == "cpu" }
+
+// Work is a sequence of backend calls that stops at the first error, and the
+// memory that it allocates. End must be called.
+type Work struct {
+	*Ring
+	err   error
+	owned []owned
+}
+
+type owned struct {
+	polys        backend.Polys
+	keep, secret bool
+}
+
+// Begin starts a sequence.
+func (r *Ring) Begin() *Work { return &Work{Ring: r, owned: make([]owned, 0, 6)} }
+
+// End frees the scratch memory, and after an error the results too.
+func (w *Work) End() error {
+	for _, o := range w.owned {
+		switch {
+		case o.keep && w.err == nil:
+		case o.secret:
+			w.Erase(o.polys)
+		default:
+			o.polys.Free()
+		}
+	}
+	w.owned = nil
+	return w.err
+}
+
+// Fail stops the sequence, if err is not nil.
+func (w *Work) Fail(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+// Failed reports whether the sequence has stopped.
+func (w *Work) Failed() bool { return w.err != nil }
+
+// Do makes a backend call, unless the sequence has stopped.
+func (w *Work) Do(call func() error) {
+	if w.err == nil {
+		w.err = call()
+	}
+}
+
+// Temp allocates scratch polynomials.
+func (w *Work) Temp(basis backend.Basis, count int) backend.Polys {
+	return w.alloc(basis, count, backend.OnDevice)
+}
+
+// Secret allocates scratch polynomials that End erases.
+func (w *Work) Secret(basis backend.Basis, count int) backend.Polys {
+	p := w.Temp(basis, count)
+	if w.err == nil {
+		w.owned[len(w.owned)-1].secret = true
+	}
+	return p
+}
+
+// New allocates a result, which outlives a successful sequence.
+func (w *Work) New(basis backend.Basis, count int) backend.Polys {
+	p := w.Temp(basis, count)
+	w.Keep(p)
+	return p
+}
+
+// Keep turns scratch memory into a result. It reports whether p was scratch.
+func (w *Work) Keep(p backend.Polys) bool {
+	i := slices.IndexFunc(w.owned, func(o owned) bool { return o.polys.Buf == p.Buf })
+	if i >= 0 {
+		w.owned[i].keep = true
+	}
+	return i >= 0
+}
+
+// headroom is how many polynomials of device memory keys leave for computing.
+const headroom = 24
+
+// Roomy is Temp for keys: it uses host memory when the device is nearly full.
+func (w *Work) Roomy(basis backend.Basis, count int) backend.Polys {
+	if w.err != nil || w.onCPU() || count == 1 {
+		return w.Temp(basis, count)
+	}
+	spare, err := w.Ops.Alloc(w.Extended(w.Top()), headroom, backend.OnDevice)
+	if err == nil {
+		defer spare.Free()
+		var p backend.Polys
+		if p, err = w.Ops.Alloc(basis, count, backend.OnDevice); err == nil {
+			w.owned = append(w.owned, owned{polys: p})
+			return p
+		}
+	}
+	return w.alloc(basis, count, backend.OnHost)
+}
+
+func (w *Work) alloc(basis backend.Basis, count int, place backend.Place) backend.Polys {
+	if w.err == nil {
+		p, err := w.Ops.Alloc(basis, count, place)
+		if _, full := errors.AsType[*backend.MemoryError](err); full {
+			runtime.GC() // values that their owners dropped without Free
+			p, err = w.Ops.Alloc(basis, count, place)
+		}
+		if w.err = err; err == nil {
+			w.owned = append(w.owned, owned{polys: p})
+			return p
+		}
+	}
+	return backend.Polys{Count: count, Stored: basis, Basis: basis}
+}
+
+// Eval sets dst to the form, and returns dst.
+func (w *Work) Eval(dst backend.Polys, form backend.Form) backend.Polys {
+	if w.err == nil {
+		w.err = w.Ops.Eval(dst, form)
+	}
+	return dst
+}
+
+// Set sets dst to the sum of the terms, and returns dst.
+func (w *Work) Set(dst backend.Polys, terms ...backend.Term) backend.Polys {
+	return w.Eval(dst, backend.Form{Terms: terms})
+}
+
+// Erase overwrites and frees a secret.
+func (r *Ring) Erase(p backend.Polys) {
+	if p.Buf != nil {
+		_ = r.Ops.Eval(p, backend.Form{}) // it fails only once the backend, and its memory, are gone
+		p.Free()
+	}
+}
+
+// Terms returns a term for each addend.
+func Terms(addends ...backend.Polys) []backend.Term {
+	terms := make([]backend.Term, len(addends), len(addends)+1)
+	for i, p := range addends {
+		terms[i].X.Polys = p
+	}
+	return terms
+}
+
+// Times is the term x·y.
+func Times(x, y backend.Polys) backend.Term { return backend.Term{X: backend.Of(x), Y: backend.Of(y)} }
+
+// Leading is a Term.Only that confines a term to the first n of count polynomials.
+func Leading(basis backend.Basis, n, count int) []backend.Basis {
+	if n >= count {
+		return nil
+	}
+	only := make([]backend.Basis, count)
+	for k := range n {
+		only[k] = basis
+	}
+	return only
+}
+
+// Draw is the noise of a distribution, from polynomial first of the key's stream.
+func Draw(d backend.Distribution, key [32]byte, first int) backend.Noise {
+	return backend.Noise{Distribution: d, Stream: backend.Stream{Key: key, First: uint64(first)}}
+}
+
+// Uniform is the operand of uniform polynomials, from polynomial first of the key's stream.
+func Uniform(key [32]byte, first int) backend.Operand {
+	return backend.Operand{Uniform: &backend.Stream{Key: key, First: uint64(first)}}
+}
+
+// Ternary sets dst to the small secret that key determines, and returns dst.
+func (w *Work) Ternary(dst backend.Polys, key [32]byte) backend.Polys {
+	return w.Eval(dst, backend.Form{Noise: []backend.Noise{Draw(backend.Ternary, key, 0)}})
+}

@@ -1,0 +1,91 @@
+// Package bfv encodes integers modulo a prime, for exact computation.
+//
+// The N slots form two rows of N/2, one after the other. A rotation moves slots
+// within each row, and the conjugation swaps the rows. An encoder takes a Meta
+// from [schemes.Setting.BFV], and pads with zeros. A decoder fills its slice with
+// the first values.
+package bfv
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/rlwe"
+	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/schemes/internal/plain"
+)
+
+// Encode puts values, each below the prime, into slots.
+func Encode(ev *schemes.Evaluator, m schemes.Meta, values []uint64) (*schemes.Plaintext, error) {
+	return encode(ev, m, values, func(w *rlwe.Work, dst backend.Polys, words []uint64) {
+		w.Do(func() error { return w.Ops.WriteSlots(dst, words) })
+	})
+}
+
+// EncodeCoefficients puts values, each below the prime, into coefficients, so
+// that a product is a convolution modulo X^N + 1.
+func EncodeCoefficients(ev *schemes.Evaluator, m schemes.Meta, values []uint64) (*schemes.Plaintext, error) {
+	return encode(ev, m, values, func(w *rlwe.Work, dst backend.Polys, words []uint64) {
+		w.Do(func() error { return w.Ops.Write(dst, words) })
+		w.Do(func() error { return w.Ops.NTT(dst, dst) })
+	})
+}
+
+func encode(ev *schemes.Evaluator, m schemes.Meta, values []uint64, write func(*rlwe.Work, backend.Polys, []uint64)) (*schemes.Plaintext, error) {
+	return plain.New(ev, m, schemes.BFV, len(values), 1, func(w *rlwe.Work, dst backend.Polys) {
+		if t := m.Prime(); !allBelow(values, t) {
+			w.Fail(fmt.Errorf("value number %d is not below the plaintext prime %d", slices.IndexFunc(values, func(v uint64) bool { return v >= t }), t))
+		}
+		if len(values) < w.N {
+			words := plain.Words.Get(w.N)
+			defer plain.Words.Put(words)
+			copy(*words, values)
+			values = *words
+		}
+		write(w, dst, values)
+	})
+}
+
+// allBelow has no branch per value. It needs limit ≤ 2^63.
+func allBelow(values []uint64, limit uint64) bool {
+	var signs uint64
+	last := limit - 1
+	for ; len(values) >= 4; values = values[4:] {
+		a, b, c, d := values[0], values[1], values[2], values[3]
+		signs |= a | (last - a) | b | (last - b) | c | (last - c) | d | (last - d)
+	}
+	for _, v := range values {
+		signs |= v | (last - v)
+	}
+	return signs>>63 == 0
+}
+
+// Decode reads slots.
+func Decode(pt *schemes.Plaintext, values []uint64) error {
+	return decode(pt, values, func(w *rlwe.Work, src backend.Polys, words []uint64) {
+		w.Do(func() error { return w.Ops.ReadSlots(words, src) })
+	})
+}
+
+// DecodeCoefficients reads coefficients.
+func DecodeCoefficients(pt *schemes.Plaintext, values []uint64) error {
+	return decode(pt, values, func(w *rlwe.Work, src backend.Polys, words []uint64) {
+		coefficients := w.Temp(src.Basis, 1)
+		w.Do(func() error { return w.Ops.InverseNTT(coefficients, src) })
+		w.Do(func() error { return w.Ops.Read(words, coefficients) })
+	})
+}
+
+func decode(pt *schemes.Plaintext, values []uint64, read func(*rlwe.Work, backend.Polys, []uint64)) error {
+	return plain.Read(pt, schemes.BFV, len(values), 1, func(w *rlwe.Work, src backend.Polys) {
+		if len(values) == w.N {
+			read(w, src, values)
+			return
+		}
+		words := plain.Words.Get(w.N)
+		defer plain.Words.Put(words)
+		read(w, src, *words)
+		copy(values, *words)
+	})
+}

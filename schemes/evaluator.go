@@ -1,0 +1,164 @@
+package schemes
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/rlwe"
+)
+
+type (
+	ringBox  = opaque.Box[rlwe.Ring]
+	valueBox = opaque.Box[rlwe.Value[Meta]]
+)
+
+// Evaluator computes in one Setting on one backend. It holds no key and no
+// memory, is cheap to make, and is safe for concurrent use.
+type Evaluator struct {
+	ringBox
+	setting Setting
+}
+
+// NewEvaluator returns an Evaluator on b, or on the CPU if b is nil.
+func NewEvaluator(b *Backend, s Setting) (*Evaluator, error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	ops, err := b.get().Ring(s.Preset.params().Ring)
+	if err != nil {
+		return nil, err
+	}
+	ev := &Evaluator{setting: s}
+	*ev.ring() = rlwe.Ring{Params: s.Preset.params(), Backend: b.get(), Ops: ops}
+	return ev, nil
+}
+
+// Setting is the preset and the number of parties.
+func (ev *Evaluator) Setting() Setting { return ev.setting }
+
+func (ev *Evaluator) ring() *rlwe.Ring { return opaque.Of(ev) }
+
+// Ciphertext is an encrypted plaintext of any scheme, in a backend's memory.
+type Ciphertext struct{ valueBox }
+
+// Plaintext is encoded values in a backend's memory.
+type Plaintext struct{ valueBox }
+
+func (ct *Ciphertext) value() *rlwe.Value[Meta] {
+	if ct == nil {
+		return new(rlwe.Value[Meta])
+	}
+	return opaque.Of(ct)
+}
+
+func (pt *Plaintext) value() *rlwe.Value[Meta] {
+	if pt == nil {
+		return new(rlwe.Value[Meta])
+	}
+	return opaque.Of(pt)
+}
+
+// Meta describes the ciphertext, also after Free.
+func (ct *Ciphertext) Meta() Meta { return ct.value().Meta }
+
+// Meta describes the plaintext; for a decrypted one, the ciphertext that it came from.
+func (pt *Plaintext) Meta() Meta { return pt.value().Meta }
+
+// Free returns the memory. A second call, or one on nil, does nothing.
+func (ct *Ciphertext) Free() { ct.value().Free() }
+
+// Free returns the memory. A second call, or one on nil, does nothing.
+func (pt *Plaintext) Free() { pt.value().Free() }
+
+// Pack returns the ciphertext's Meta.Size bytes, without its Meta. Equal
+// ciphertexts give equal bytes on every backend.
+func (ct *Ciphertext) Pack() ([]byte, error) {
+	v := ct.value()
+	if v.Polys.Buf == nil {
+		return nil, rlwe.ErrFreed
+	}
+	packed := make([]byte, v.Meta.Size())
+	return packed, v.Ring.Ops.Pack(packed, v.Polys)
+}
+
+// Unpack is the inverse of Pack, for a Meta that the caller derived. It is safe on any bytes.
+func (ev *Evaluator) Unpack(m Meta, packed []byte) (*Ciphertext, error) {
+	if m.degree == 0 || m.params() != ev.ring().Params {
+		return nil, fmt.Errorf("%w: %v is not a ciphertext of preset %s", ErrMismatch, m, ev.ring().Name)
+	}
+	if len(packed) != m.Size() {
+		return nil, fmt.Errorf("a ciphertext has %d bytes, but should have %d", len(packed), m.Size())
+	}
+	return ev.compute(m, nil, func(w *rlwe.Work) backend.Polys {
+		dst := w.New(m.basis(), m.degree+1)
+		w.Do(func() error { return w.Ops.Unpack(dst, packed) })
+		return dst
+	})
+}
+
+// compute returns the ciphertext that body makes, if the twin gave no error and the operands are ours.
+func (ev *Evaluator) compute(m Meta, err error, body func(*rlwe.Work) backend.Polys, operands ...*rlwe.Value[Meta]) (*Ciphertext, error) {
+	for _, v := range operands {
+		err = cmp.Or(ev.holds(v.Ring, v.Polys), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w := ev.ring().Begin()
+	polys := body(w)
+	if err := w.End(); err != nil {
+		return nil, err
+	}
+	ct := new(Ciphertext)
+	*ct.value() = rlwe.Value[Meta]{Meta: m, Ring: ev.ring(), Polys: polys}
+	return ct, nil
+}
+
+func (ev *Evaluator) holds(r *rlwe.Ring, p backend.Polys) error { return ev.ring().Holds(r, p) }
+
+// Encrypt encrypts a plaintext at its level, with fresh randomness.
+func (ev *Evaluator) Encrypt(pt *Plaintext, key *PublicKey) (*Ciphertext, error) {
+	var seed [32]byte
+	rand.Read(seed[:])
+	defer clear(seed[:])
+	return ev.EncryptWithSeed(pt, key, &seed)
+}
+
+// EncryptWithSeed is Encrypt with its randomness taken from seed. Whoever knows
+// the seed can read the plaintext, and a seed must serve one plaintext only. It
+// suits public values that every node must encrypt to the same bits.
+func (ev *Evaluator) EncryptWithSeed(pt *Plaintext, key *PublicKey, seed *[32]byte) (*Ciphertext, error) {
+	m, err := pt.Meta().WithParties(key.key().Parties).Encrypt()
+	if err == nil {
+		err = ev.suits(key.key(), m, "public key")
+	}
+	return ev.compute(m, err, func(w *rlwe.Work) backend.Polys {
+		return w.Encrypt(key.key(), m.basis(), pt.value().Polys, seed)
+	}, pt.value())
+}
+
+// Decrypt decrypts under a whole secret key, such as a recipient's after a key
+// switch. It adds no flooding: a CKKS result must not go to anyone else.
+func (ev *Evaluator) Decrypt(ct *Ciphertext, key *SecretKey) (*Plaintext, error) {
+	v, s, m := ct.value(), key.secret(), ct.Meta()
+	if err := cmp.Or(ev.holds(v.Ring, v.Polys), ev.holds(s.Ring, s.Poly)); err != nil {
+		return nil, err
+	}
+	if s.Needed != 1 {
+		return nil, fmt.Errorf("%w: this is one share of a key, and decryption needs %d", ErrMismatch, s.Needed)
+	}
+	if m.degree != 1 {
+		return nil, m.usable("decryption", 1, 1)
+	}
+	w := ev.ring().Begin()
+	polys := w.Open(append(rlwe.Terms(v.Polys.At(0)), rlwe.Times(v.Polys.At(1), s.Poly)), m.basis(), w.Space(m.level, m.prime, m.shape()))
+	if err := w.End(); err != nil {
+		return nil, err
+	}
+	pt := new(Plaintext)
+	*pt.value() = rlwe.Value[Meta]{Meta: m, Ring: ev.ring(), Polys: polys}
+	return pt, nil
+}

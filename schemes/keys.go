@@ -1,0 +1,104 @@
+package schemes
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/rlwe"
+)
+
+type (
+	keyBox    = opaque.Box[rlwe.Key]
+	secretBox = opaque.Box[rlwe.Secret]
+)
+
+// PublicKey encrypts, at any level up to its own.
+type PublicKey struct{ keyBox }
+
+// EvaluationKey is a relinearization or Galois key. It serves every level up to
+// its own. When a device is nearly full, it lives in host memory and streams in.
+type EvaluationKey struct{ keyBox }
+
+// SecretKey is a whole secret key, or one party's share of a collective one. It never prints.
+type SecretKey struct{ secretBox }
+
+func (k *PublicKey) key() *rlwe.Key {
+	if k == nil {
+		return new(rlwe.Key)
+	}
+	return opaque.Of(k)
+}
+
+func (k *EvaluationKey) key() *rlwe.Key {
+	if k == nil {
+		return new(rlwe.Key)
+	}
+	return opaque.Of(k)
+}
+
+func (k *SecretKey) secret() *rlwe.Secret {
+	if k == nil {
+		return new(rlwe.Secret)
+	}
+	return opaque.Of(k)
+}
+
+// Level is the highest level that the key serves.
+func (k *PublicKey) Level() int { return k.key().Level }
+
+// Level is the highest level that the key serves.
+func (k *EvaluationKey) Level() int { return k.key().Level }
+
+// Element is the Galois element, or 0 for a relinearization key.
+func (k *EvaluationKey) Element() uint64 {
+	if k.key().Kind == rlwe.RelinKey {
+		return 0
+	}
+	return k.key().Kind
+}
+
+// Free returns the memory. A second call, or one on nil, does nothing.
+func (k *PublicKey) Free() { k.key().Free() }
+
+// Free returns the memory. A second call, or one on nil, does nothing.
+func (k *EvaluationKey) Free() { k.key().Free() }
+
+// Free erases the secret. A second call, or one on nil, does nothing.
+func (k *SecretKey) Free() {
+	if s := k.secret(); s.Poly.Buf != nil {
+		s.Ring.Erase(s.Poly)
+		s.Poly = backend.Polys{}
+	}
+}
+
+// Format prints a placeholder, whatever the verb.
+func (SecretKey) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "(secret key)") }
+
+// NewKeyPair derives a single party's key pair from a secret, uniformly random
+// seed, so that a recipient need store only that. The public key serves levels
+// up to the given one; the secret key does not depend on the level.
+func (ev *Evaluator) NewKeyPair(seed *[32]byte, level int) (*SecretKey, *PublicKey, error) {
+	if err := ev.setting.checkLevel(level); err != nil {
+		return nil, nil, err
+	}
+	r := ev.ring()
+	own := rlwe.Derive(seed, "key pair "+string(r.ID[:]))
+	defer clear(own[:])
+	common := rlwe.Uniform(rlwe.Derive(&own, "common", uint64(level)), 0)
+	w := r.Begin()
+	s := w.Ternary(w.Secret(r.Extended(r.Top()), 1), rlwe.Derive(&own, "secret"))
+	w.Keep(s)
+	b := w.Eval(w.New(r.Extended(level), 1), backend.Form{
+		Terms: []backend.Term{{X: backend.Of(s), Y: common, Negate: true}},
+		Noise: []backend.Noise{rlwe.Draw(backend.Error, rlwe.Derive(&own, "noise", uint64(level)), 0)},
+	})
+	if err := w.End(); err != nil {
+		return nil, nil, err
+	}
+	secret, public := new(SecretKey), new(PublicKey)
+	*secret.secret() = rlwe.Secret{Ring: r, Poly: s, Needed: 1}
+	*public.key() = rlwe.Key{Ring: r, Kind: rlwe.PublicKey, Level: level, Parties: 1, B: rlwe.Share(b), Common: *common.Uniform}
+	return secret, public, nil
+}

@@ -1,0 +1,163 @@
+package schemes
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/rlwe"
+)
+
+const (
+	keyFormat  = 1
+	secretKind = 4 // beside rlwe's kinds
+)
+
+// keyHeader comes before a key's packed polynomials, little-endian.
+type keyHeader struct {
+	Version uint8
+	Preset  [8]byte
+	Kind    uint32
+	Level   uint8
+	Parties uint8  // for a secret, how many are needed
+	Seeded  uint8  // 1 if the second half is not stored
+	First   uint32 // for a secret, its point
+	Seed    [32]byte
+}
+
+var keyHeaderSize = binary.Size(keyHeader{})
+
+func packKey(r *rlwe.Ring, h keyHeader, halves ...backend.Polys) ([]byte, error) {
+	if halves[0].Buf == nil {
+		return nil, rlwe.ErrFreed
+	}
+	h.Version, h.Preset = keyFormat, r.ID
+	size := r.Ring.PackedSize(halves[0].Basis, halves[0].Count)
+	data := make([]byte, keyHeaderSize+len(halves)*size)
+	if _, err := binary.Encode(data, binary.LittleEndian, h); err != nil {
+		return nil, err
+	}
+	for i, half := range halves {
+		if err := r.Ops.Pack(data[keyHeaderSize+i*size:][:size], half); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
+}
+
+func marshalKey(k *rlwe.Key) ([]byte, error) {
+	h := keyHeader{Kind: uint32(k.Kind), Level: uint8(k.Level), Parties: uint8(k.Parties)}
+	if k.A.Buf != nil {
+		return packKey(k.Ring, h, k.B.Polys, k.A.Polys)
+	}
+	h.Seeded, h.Seed, h.First = 1, k.Common.Key, uint32(k.Common.First)
+	return packKey(k.Ring, h, k.B.Polys)
+}
+
+// MarshalBinary encodes the key, with its common polynomial as a seed.
+func (k *PublicKey) MarshalBinary() ([]byte, error) { return marshalKey(k.key()) }
+
+// MarshalBinary encodes the key, with any common polynomials as a seed.
+func (k *EvaluationKey) MarshalBinary() ([]byte, error) { return marshalKey(k.key()) }
+
+// Export encodes the secret in clear. The caller encrypts the bytes and erases them.
+func (k *SecretKey) Export() ([]byte, error) {
+	s := k.secret()
+	return packKey(s.Ring, keyHeader{Kind: secretKind, Parties: uint8(s.Needed), First: uint32(s.Point)}, s.Poly)
+}
+
+var errKeyDamaged = errors.New("a key is damaged, or of another kind")
+
+func (ev *Evaluator) readHeader(data []byte) (keyHeader, error) {
+	var h keyHeader
+	_, err := binary.Decode(data, binary.LittleEndian, &h)
+	switch r := ev.ring(); {
+	case err != nil:
+		return h, fmt.Errorf("a key has only %d bytes", len(data))
+	case h.Version != keyFormat:
+		return h, fmt.Errorf("a key has format %d, but this version reads format %d", h.Version, keyFormat)
+	case h.Preset != r.ID:
+		return h, fmt.Errorf("%w: a key is not of preset %s", ErrMismatch, r.Name)
+	case int(h.Level) > r.Top() || h.Parties < 1 || h.Parties > MaxParties || h.Seeded > 1 || (h.Seeded == 0 && h.Seed != [32]byte{}):
+		return h, errKeyDamaged
+	}
+	return h, nil
+}
+
+func (ev *Evaluator) unmarshalKey(k *rlwe.Key, data []byte, public bool) error {
+	h, err := ev.readHeader(data)
+	if err != nil {
+		return err
+	}
+	r, level, count := ev.ring(), int(h.Level), 1
+	evaluates := len(r.P) > 0 && (h.Kind == rlwe.RelinKey || (h.Kind%2 == 1 && h.Kind > 1 && int(h.Kind) < 2*r.N))
+	if (public && h.Kind != rlwe.PublicKey) || (!public && !evaluates) || (h.Seeded == 0 && h.First != 0) {
+		return errKeyDamaged
+	}
+	if !public {
+		count = len(r.Digits(level))
+	}
+	size := r.Ring.PackedSize(r.Extended(level), count)
+	halves := make([]backend.Polys, 2-h.Seeded)
+	if want := keyHeaderSize + len(halves)*size; len(data) != want {
+		return fmt.Errorf("a key has %d bytes, but should have %d", len(data), want)
+	}
+	w := r.Begin()
+	for i := range halves {
+		halves[i] = w.Roomy(r.Extended(level), count)
+		w.Keep(halves[i])
+		w.Do(func() error { return r.Ops.Unpack(halves[i], data[keyHeaderSize+i*size:][:size]) })
+	}
+	if err := w.End(); err != nil {
+		return err
+	}
+	*k = rlwe.Key{
+		Ring: r, Kind: uint64(h.Kind), Level: level, Parties: int(h.Parties),
+		B: rlwe.Share(halves[0]), Common: backend.Stream{Key: h.Seed, First: uint64(h.First)},
+	}
+	if h.Seeded == 0 {
+		k.A = rlwe.Share(halves[1])
+	}
+	return nil
+}
+
+// UnmarshalPublicKey decodes a key of the Evaluator's preset. It is safe on any bytes.
+func (ev *Evaluator) UnmarshalPublicKey(data []byte) (*PublicKey, error) {
+	k := new(PublicKey)
+	if err := ev.unmarshalKey(k.key(), data, true); err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+// UnmarshalEvaluationKey decodes a key of the Evaluator's preset. It is safe on any bytes.
+func (ev *Evaluator) UnmarshalEvaluationKey(data []byte) (*EvaluationKey, error) {
+	k := new(EvaluationKey)
+	if err := ev.unmarshalKey(k.key(), data, false); err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+// ImportSecretKey is the inverse of [SecretKey.Export]. It is safe on any bytes.
+func (ev *Evaluator) ImportSecretKey(data []byte) (*SecretKey, error) {
+	h, err := ev.readHeader(data)
+	if err != nil {
+		return nil, err
+	}
+	r := ev.ring()
+	if h.Kind != secretKind || h.Level != 0 || h.Seeded != 0 || h.First > rlwe.MaxPoint || len(data) != keyHeaderSize+ev.setting.Preset.PublicKeySize() {
+		return nil, errKeyDamaged
+	}
+	w := r.Begin()
+	s := w.Secret(r.Extended(r.Top()), 1)
+	w.Keep(s)
+	w.Do(func() error { return r.Ops.Unpack(s, data[keyHeaderSize:]) })
+	if err := w.End(); err != nil {
+		return nil, err
+	}
+	k := new(SecretKey)
+	*k.secret() = rlwe.Secret{Ring: r, Poly: s, Point: int(h.First), Needed: int(h.Parties)}
+	return k, nil
+}

@@ -1,0 +1,78 @@
+package schemes
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/wire"
+)
+
+const maxMetaBytes = 256
+
+type storedMeta struct {
+	_                      struct{} `cbor:",toarray"`
+	Preset                 string
+	Parties, Level, Degree uint8
+	Scheme                 Scheme
+	Prime                  uint64
+	Noise, Scale, Bound    uint64 // IEEE 754 bits
+	Bits, Low, Flood       uint16
+	Summands               uint32
+}
+
+// MarshalBinary encodes m, for a node's own store or for a hash.
+func (m Meta) MarshalBinary() ([]byte, error) {
+	if m.scheme == 0 {
+		return nil, errors.New("cannot store the zero Meta")
+	}
+	return wire.Marshal(storedMeta{
+		Preset: m.params().Name, Parties: uint8(m.setting.Parties), Level: uint8(m.level), Degree: uint8(m.degree),
+		Scheme: m.scheme, Prime: m.prime,
+		Noise: math.Float64bits(m.noise), Scale: math.Float64bits(m.scale), Bound: math.Float64bits(m.bound),
+		Bits: uint16(m.layout.bits), Low: uint16(m.shape().Low), Summands: uint32(m.layout.summands), Flood: uint16(m.flood),
+	})
+}
+
+// UnmarshalBinary decodes a Meta of one of Presets. It is safe on any bytes, but
+// believes the bounds, so use it only on what this node stored.
+func (m *Meta) UnmarshalBinary(data []byte) error {
+	var s storedMeta
+	if err := wire.Unmarshal(data, maxMetaBytes, &s); err != nil {
+		return fmt.Errorf("ciphertext metadata: %w", err)
+	}
+	preset, err := PresetByName(s.Preset)
+	if err != nil {
+		return err
+	}
+	got := Meta{
+		setting: Setting{preset, int(s.Parties)}, level: int(s.Level), degree: int(s.Degree), scheme: s.Scheme, prime: s.Prime,
+		noise: math.Float64frombits(s.Noise), scale: math.Float64frombits(s.Scale), bound: math.Float64frombits(s.Bound),
+		layout: layout{bits: int(s.Bits), summands: int(s.Summands)}, flood: int(s.Flood),
+	}
+	got.shape().Low = int(s.Low)
+	if got.setting.checkLevel(got.level) != nil || !got.wellFormed() {
+		return errors.New("ciphertext metadata is damaged")
+	}
+	*m = got
+	return nil
+}
+
+func (m Meta) wellFormed() bool {
+	p := m.params()
+	if !(m.noise >= 0 && m.bound >= 0 && sum(m.noise, m.bound*m.scale) < math.MaxFloat64) ||
+		m.degree > 2 || (m.degree == 2 && len(p.P) == 0) || m.flood > backend.MaxFloodBits {
+		return false
+	}
+	switch l, low := m.layout, m.shape().Low; m.scheme {
+	case BFV:
+		return p.Plain(m.prime) != 0 && m.scale == 0 && l == layout{} && low == 0
+	case CKKS:
+		return p.Scale != 0 && m.scale >= 1 && m.prime == 0 && l == layout{} && low == 0
+	case Packed:
+		return m.prime == 0 && m.scale == 0 && m.degree < 2 &&
+			l.bits >= 1 && l.summands >= 1 && low >= 1 && low <= m.level && m.Slots() > 0
+	}
+	return false
+}
