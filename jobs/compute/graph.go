@@ -33,7 +33,13 @@ type node struct {
 	values []float64 // opConst's elements; opSeries' coefficients
 	pick   func(int) int
 	width  int
+	claim  *claim // opSame's, if any
 }
+
+// claim replaces the noise bound that the generic formulas give a real vector
+// by own times that, plus gain times the noise of args[1], plus units times
+// the noise of one rescaling.
+type claim struct{ own, gain, units float64 }
 
 // magnitude bounds the absolute value of every element.
 func (n *node) magnitude() float64 { return max(-n.lo, n.hi) }

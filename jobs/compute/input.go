@@ -17,6 +17,9 @@ type Input struct {
 	// Min and Max bound each value of each owner. They are public. Tight
 	// bounds make a job cheaper; a value outside them fails it at its owner.
 	Min, Max float64
+	// MaxSum, unless zero, promises a tighter upper bound on the owners' sum.
+	// Nothing can check it, and results are wrong if it is false.
+	MaxSum float64
 }
 
 // RangeError reports an owner's value outside the bounds of its [Input]. It
@@ -96,11 +99,11 @@ func (m *Machine) input(in Input, exact bool, values func(string) (numbers, erro
 	case !(in.Min <= in.Max):
 		return m.fail("%s has no value between its minimum, %g, and its maximum, %g", in.Name, in.Min, in.Max)
 	}
-	owners := float64(len(in.Owners))
-	return m.add(&node{
-		op: opInput, length: in.Len, exact: exact, lo: owners * in.Min, hi: owners * in.Max,
-		input: &source{in, values},
-	})
+	n := &node{op: opInput, length: in.Len, exact: exact, input: &source{in, values}}
+	if n.lo, n.hi = times(len(in.Owners), &node{lo: in.Min, hi: in.Max}); in.MaxSum != 0 {
+		n.hi = max(min(n.hi, in.MaxSum), n.lo)
+	}
+	return m.add(n)
 }
 
 // read returns an owner's values, checked against the declaration.

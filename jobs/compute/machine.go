@@ -30,6 +30,10 @@ type Program func(m *Machine) (result any, err error)
 // ErrNoRoom reports a computation that no parameter preset can hold safely.
 var ErrNoRoom = errors.New("no parameter preset has room for this computation")
 
+// ErrAssumption reports that a plain run met a value outside the range given to
+// [Vector.Assume].
+var ErrAssumption = errors.New("a value left the range that the program assumed for it")
+
 // Machine is what a program runs on. It is not safe for concurrent use.
 //
 // Operations on vectors return no error. The first mistake is remembered, and
@@ -81,7 +85,7 @@ func (m *Machine) Repeat(most int, round func(i int) (done bool, err error)) err
 const (
 	maxRepeats = 1 << 24
 	maxLen     = 1 << 30
-	maxNodes   = 1 << 20
+	maxNodes   = 1 << 18
 )
 
 func (m *Machine) fail(format string, args ...any) Vector {

@@ -2,9 +2,10 @@ package compute
 
 import (
 	"context"
-	"errors"
 	"math/big"
 	"slices"
+
+	"github.com/witan-fhe/witan/jobs/internal/portable"
 )
 
 // RunPlain runs a program without encryption, speaking for all the members at
@@ -31,18 +32,21 @@ func (plain) release(m *Machine, outputs []Output) ([]Result, error) {
 	}
 	results := make([]Result, len(outputs))
 	for i, o := range outputs {
+		if o.IfZero.n != nil && known[o.IfZero.n].asWide()[0].Sign() != 0 {
+			results[i].shut = true
+			continue
+		}
 		results[i].values = known[o.Value.n]
-		shut := o.IfZero.n != nil && known[o.IfZero.n].asWide()[0].Sign() != 0
-		if !shut && o.MinCount == 0 && !o.OnlyZeros {
+		if o.MinCount == 0 && !o.OnlyZeros {
 			continue
 		}
 		values, hidden := slices.Clone(results[i].values.asWide()), make([]bool, o.Value.Len())
 		for j, x := range values {
-			if shut || o.OnlyZeros && x.Sign() != 0 || x.Sign() > 0 && x.Cmp(big.NewInt(int64(o.MinCount))) < 0 {
+			if o.OnlyZeros && x.Sign() != 0 || x.Sign() > 0 && x.Cmp(big.NewInt(int64(o.MinCount))) < 0 {
 				values[j], hidden[j] = new(big.Int), true
 			}
 		}
-		results[i] = Result{numbers{wide: values}, hidden}
+		results[i] = Result{values: numbers{wide: values}, hidden: hidden}
 	}
 	return results, nil
 }
@@ -79,7 +83,7 @@ func evaluatePlain(ctx context.Context, roots []*node) (map[*node]numbers, error
 		}
 		known[n] = n.apply(args)
 		if slack := n.magnitude() / (1 << 20); n.op == opSame && known[n].outside(n.lo-slack, n.hi+slack) >= 0 {
-			return errors.New("a value left the range that the program assumed for it")
+			return ErrAssumption
 		}
 		return ctx.Err()
 	})
@@ -93,7 +97,7 @@ func (n *node) apply(args []numbers) numbers {
 	case n.op == opConst:
 		return numbers{real: n.values}
 	case n.op == opSeries:
-		return numbers{real: convert(args[0].asReal(), func(x float64) float64 { return clenshaw(n.values, x) })}
+		return numbers{real: convert(args[0].asReal(), func(x float64) float64 { return portable.Chebyshev(n.values, x) })}
 	case !n.exact:
 		return numbers{real: machineArithmetic[float64]().apply(n, convert(args, numbers.asReal))}
 	case n.magnitude() < smallLimit:
@@ -158,13 +162,4 @@ func (r arithmetic[T]) apply(n *node, args [][]T) []T {
 		}
 	}
 	return out
-}
-
-// clenshaw evaluates a Chebyshev series.
-func clenshaw(c []float64, x float64) float64 {
-	var b, before float64
-	for k := len(c) - 1; k > 0; k-- {
-		b, before = c[k]+float64(2*x*b)-before, b
-	}
-	return c[0] + float64(x*b) - before
 }

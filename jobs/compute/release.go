@@ -22,20 +22,27 @@ type Output struct {
 	// Value must be exact.
 	OnlyZeros bool
 	// IfZero, if set, is one exact integer. Unless it is zero, all of Value is
-	// hidden before decryption; Value must be exact. Recipients learn whether
-	// it was zero, and nothing else of it. It is tested modulo primes of 40
+	// hidden before decryption; Value must be exact. Every member learns whether
+	// it was zero, and nothing else of it. It is tested modulo a prime of 40
 	// bits or more, so it should be small, or else a difference of hashes.
 	IfZero Vector
+	// Tolerance is the largest error that a real Value may have, or the plan is
+	// refused. The default is a thousandth of the largest value in its range.
+	Tolerance float64
 }
 
 // Result is a released vector, as one party sees it.
 type Result struct {
 	values numbers
 	hidden []bool // nil if none is
+	shut   bool
 }
 
-// Known reports whether the values are here: they are not in a plan, or at a
-// party who is not a recipient. If not, the other methods return nil.
+// Withheld reports, at every member, that the output's IfZero was not zero.
+func (r Result) Withheld() bool { return r.shut }
+
+// Known reports whether the values are here: they are not in a plan, at a
+// party who is not a recipient, or if withheld. If not, they all read nil.
 func (r Result) Known() bool { return r.values.len() > 0 }
 
 // Hidden reports whether element i was hidden before decryption. It then reads 0.
@@ -92,6 +99,8 @@ func (m *Machine) check(o *Output) (err error) {
 		return errors.New("the value was not made by this machine")
 	case value.public || guard != nil && guard.public:
 		return errors.New("the value depends on no private input")
+	case !(o.Tolerance >= 0):
+		return fmt.Errorf("a tolerance cannot be %g", o.Tolerance)
 	case o.MinCount < 0 || o.MinCount > maxMinCount:
 		return fmt.Errorf("min_count is at most %d, not %d", maxMinCount, o.MinCount)
 	case o.MinCount > 0 && (!value.exact || value.lo < 0):

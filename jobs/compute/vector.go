@@ -55,10 +55,20 @@ func (v Vector) Mul(w Vector) Vector {
 }
 
 // Scale returns c·v.
-func (v Vector) Scale(c float64) Vector { return v.Mul(v.constant(c)) }
+func (v Vector) Scale(c float64) Vector {
+	if c == 1 {
+		return v
+	}
+	return v.Mul(v.constant(c))
+}
 
 // Shift returns v + c.
-func (v Vector) Shift(c float64) Vector { return v.Add(v.constant(c)) }
+func (v Vector) Shift(c float64) Vector {
+	if c == 0 {
+		return v
+	}
+	return v.Add(v.constant(c))
+}
 
 func (v Vector) constant(c float64) Vector {
 	if v.n == nil {
@@ -209,9 +219,11 @@ func (v Vector) within(lo, hi float64) Vector {
 	if v.n == nil || lo <= v.n.lo && v.n.hi <= hi {
 		return v
 	}
-	return v.m.add(&node{op: opSame, args: []*node{v.n}, length: v.Len(), lo: max(lo, v.n.lo), hi: min(hi, v.n.hi)})
+	return v.Assume(max(lo, v.n.lo), min(hi, v.n.hi))
 }
 
-func times(count int, n *node) (lo, hi float64) { return float64(count) * n.lo, float64(count) * n.hi }
+func times(count int, n *node) (lo, hi float64) {
+	return float64(float64(count) * n.lo), float64(float64(count) * n.hi)
+}
 
 func ceilPow2(n int) int { return 1 << bits.Len(uint(n-1)) }

@@ -1,0 +1,230 @@
+package joined
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/witan-fhe/witan/internal/table"
+	"github.com/witan-fhe/witan/jobs/compute"
+)
+
+// ErrMismatch reports that the parties do not hold the same ids.
+var ErrMismatch = errors.New("the parties do not hold the same ids")
+
+// DataError reports data that does not suit a job, in words that quote nothing
+// from any party's file.
+type DataError struct {
+	Parties []string // those whose data is meant
+	Reason  string
+}
+
+func (e *DataError) Error() string { return e.Reason }
+
+// Party is what the group knows of a party that gives data.
+type Party struct {
+	Name    string
+	Columns []string
+	Records int // rounded up
+	// Pending marks a party that has not approved yet. A plan guesses that such
+	// parties share the columns that nobody else holds.
+	Pending bool
+}
+
+// Roles says who gives records and who gets the result.
+type Roles struct {
+	Parties    []Party
+	Recipients []string
+	// Local finds the records of a party that the interpreter speaks for.
+	Local func(party string) (*Records, error)
+}
+
+// Join is a query's columns across the parties, in one interpretation of a program.
+type Join struct {
+	Roles
+	// Rows is the padded number of records, and Holders names the party that
+	// holds each of the query's terms.
+	Rows    int
+	Holders []string
+
+	m *compute.Machine
+	// judges are the parties whose data decides which records count.
+	judges []string
+}
+
+// guessedRecords stands in for the number of records until a party declares it.
+const guessedRecords = 1024
+
+// Across finds who holds each of the query's columns.
+func (q *Query) Across(m *compute.Machine, roles Roles) (*Join, error) {
+	j := &Join{Roles: roles, m: m}
+	var all, pending []string
+	for _, p := range roles.Parties {
+		if p.Records < 0 || p.Records > MaxRecords {
+			return nil, &DataError{[]string{p.Name}, fmt.Sprintf("%s declared %d records", p.Name, p.Records)}
+		}
+		if all = append(all, p.Name); p.Pending {
+			pending = append(pending, p.Name)
+		}
+		j.Rows = max(j.Rows, p.Records)
+	}
+	if len(all) == 0 {
+		return nil, &DataError{Reason: "no party gives data"}
+	}
+	if j.Rows == 0 {
+		j.Rows = guessedRecords
+	}
+	j.Rows = Pad(j.Rows)
+	terms := slices.Concat(q.Terms, q.Where)
+	for i, term := range terms {
+		var holders []string
+		for _, p := range roles.Parties {
+			if holds(p.Columns, term.Column) {
+				holders = append(holders, p.Name)
+			}
+		}
+		switch {
+		case len(holders) == 0 && len(pending) > 0:
+			holders = pending[i*len(pending)/len(terms):][:1]
+		case len(holders) == 0:
+			return nil, &DataError{all, fmt.Sprintf("no party has a column %q", term.Column)}
+		case len(holders) > 1 && i < len(q.Terms) && table.Fold(term.Column) != table.Fold(q.Join):
+			return nil, &DataError{holders, fmt.Sprintf("%s each have a column %q; a join needs it at one party only",
+				strings.Join(holders, " and "), term.Column)}
+		}
+		if i < len(q.Terms) {
+			j.Holders = append(j.Holders, holders[0])
+		}
+		j.judges = append(j.judges, holders...)
+	}
+	if j.judges = distinct(j.judges); len(j.judges) == 0 {
+		j.judges = all[:1]
+	}
+	return j, nil
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+// Mismatch is zero if the parties hold the same ids: it is the other parties'
+// digests, less as many times the first one's. Give it to every output as IfZero.
+func (j *Join) Mismatch() compute.Vector {
+	limit := float64(len(j.Parties)) * (1 << digestBits)
+	in := compute.Input{Name: "a digest of the ids", Len: 1, Min: -limit, Max: limit}
+	for _, p := range j.Parties {
+		in.Owners = append(in.Owners, p.Name)
+	}
+	return j.m.Ints(in, func(party string) ([]int64, error) {
+		r, err := j.Local(party)
+		if err != nil {
+			return nil, err
+		}
+		if party == in.Owners[0] {
+			return []int64{r.digest * int64(1-len(in.Owners))}, nil
+		}
+		return []int64{r.digest}, nil
+	})
+}
+
+// release releases exact outputs, unless the ids differ.
+func (j *Join) release(outputs ...compute.Output) ([]compute.Result, error) {
+	mismatch := j.Mismatch()
+	for i := range outputs {
+		outputs[i].IfZero = mismatch
+	}
+	results, err := j.m.Release(outputs...)
+	if err == nil && results[0].Withheld() {
+		return nil, ErrMismatch
+	}
+	return results, err
+}
+
+// Counts is 1 for each record that counts at every party, and 0 for the others.
+func (j *Join) Counts() compute.Vector { return j.verdicts(1).all() }
+
+// verdicts holds, by party, 1 in every lane of the records that count there.
+type verdicts struct {
+	parties []string
+	vectors []compute.Vector
+}
+
+func (j *Join) verdicts(lanes int) verdicts {
+	v := verdicts{parties: j.judges}
+	for _, party := range j.judges {
+		in := compute.Input{Name: "which records count", Owners: []string{party}, Max: 1}
+		v.vectors = append(v.vectors, matrix(j, j.m.Ints, in, lanes, func(*Records, int) func(int) int64 {
+			return func(int) int64 { return 1 }
+		}))
+	}
+	return v
+}
+
+// all multiplies the verdicts, and any further factors.
+func (v verdicts) all(factors ...compute.Vector) compute.Vector {
+	return product(slices.Concat(v.vectors, factors))
+}
+
+// without leaves out a party, whose own values are zero wherever its verdict is.
+func (v verdicts) without(party string) verdicts {
+	i := slices.Index(v.parties, party)
+	return verdicts{slices.Delete(slices.Clone(v.parties), i, i+1), slices.Delete(slices.Clone(v.vectors), i, i+1)}
+}
+
+// sieves returns a function that zeroes a party's values in the records that do
+// not count at some other party.
+func (v verdicts) sieves() func(party string, values compute.Vector) compute.Vector {
+	others := map[string]compute.Vector{}
+	return func(party string, values compute.Vector) compute.Vector {
+		if len(v.parties) == 1 {
+			return values
+		}
+		// Among many, leaving one out saves less than sharing the product does.
+		if len(v.parties) > 5 {
+			party = ""
+		}
+		if _, ok := others[party]; !ok && party == "" {
+			others[party] = v.all()
+		} else if !ok {
+			others[party] = v.without(party).all()
+		}
+		return values.Mul(others[party])
+	}
+}
+
+func product(factors []compute.Vector) compute.Vector {
+	if len(factors) == 1 {
+		return factors[0]
+	}
+	return product(factors[:len(factors)/2]).Mul(product(factors[len(factors)/2:]))
+}
+
+// slots is how many values a ciphertext is expected to hold. It only guides packing.
+const slots = 1 << 14
+
+// matrix declares an input with a row for each record, and lanes values in each
+// row. For each lane, column returns an owner's values by row, or nil for zeros.
+// Rows that do not count at the owner are zero.
+func matrix[T any](j *Join, declare func(compute.Input, func(string) ([]T, error)) compute.Vector,
+	in compute.Input, lanes int, column func(r *Records, lane int) func(row int) T,
+) compute.Vector {
+	in.Len = j.Rows * lanes
+	return declare(in, func(party string) ([]T, error) {
+		r, err := j.Local(party)
+		if err != nil {
+			return nil, err
+		}
+		if len(r.Counts) > j.Rows {
+			return nil, &DataError{[]string{party}, party + " has more records than it declared"}
+		}
+		values := make([]T, in.Len)
+		for lane := range lanes {
+			at := column(r, lane)
+			for row, counts := range r.Counts {
+				if counts && at != nil {
+					values[row*lanes+lane] = at(row)
+				}
+			}
+		}
+		return values, nil
+	})
+}

@@ -1,0 +1,267 @@
+package joined
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/ordered"
+	"github.com/witan-fhe/witan/jobs/internal/portable"
+)
+
+// fit is a logistic regression in progress. Term 0 is the outcome, and its lane
+// serves the intercept. A model is a vector of lanes values for each group of terms.
+type fit struct {
+	*Join
+	*schedule
+	args    Args
+	n       float64
+	moments []moment
+}
+
+// precision is what flooding may add to a coefficient or the AUC.
+const precision = 0.002
+
+var errAstray = &FitError{"the fit did not converge, or a record's score left the range that it covers; " +
+	"raise l2, or leave out or transform extreme values"}
+
+func (a *Analysis) logistic(j *Join) (any, error) {
+	n, moments, err := j.moments()
+	if err != nil {
+		return nil, err
+	}
+	if n < 2 {
+		return nil, &FitError{fmt.Sprintf("a regression needs two records or more, and %d count", n)}
+	}
+	f := &fit{Join: j, args: a.args, n: float64(n), moments: moments}
+	// The padded number keeps the schedule as it was planned.
+	if f.schedule, err = newSchedule(len(a.args.Predictors), int64(j.Rows), a.args.L2); err != nil {
+		return nil, err
+	}
+	coefficients, failure, err := f.descend()
+	if err != nil {
+		return nil, err
+	}
+	// Only recipients know of a failure, so they too go on with the others.
+	auc := 0.0
+	if a.args.AUC {
+		if auc, err = f.auc(coefficients); err != nil {
+			return nil, err
+		}
+	}
+	if coefficients == nil {
+		return nil, failure
+	}
+	var named ordered.Object
+	for i, name := range append([]string{"intercept"}, a.args.Predictors...) {
+		named = append(named, name, rounded(coefficients[i], 1e4))
+	}
+	result := ordered.Object{"n", n, "coefficients", named}
+	if a.args.AUC {
+		result = append(result, "auc", rounded(auc, 1e4))
+	}
+	return result, nil
+}
+
+// descend fits the model. It returns coefficients or a failure at recipients, and
+// neither elsewhere.
+func (f *fit) descend() (coefficients []float64, failure, err error) {
+	lanes := fitLanes(len(f.Holders), f.Rows)
+	// Data is divided by unit and the model multiplied by scale, so that both are
+	// near 1 and their product is the score over reach.
+	unit := max(f.reach/f.size, math.Sqrt(f.n)/16)
+	scale := unit / f.reach
+	outcome := f.outcome(lanes, -1, func(y float64) float64 { return 2*y - 1 })
+	signs := f.verdicts(lanes).without(f.Holders[0]).all(outcome)
+	data := f.design(lanes, unit, true)
+	for g := range data {
+		data[g] = data[g].Mul(signs)
+	}
+
+	// pulls returns weight times the mean log-loss's slope downhill.
+	pulls := func(model []compute.Vector, weight float64) (pulls []compute.Vector) {
+		residuals := f.residuals(f.scores(data, model, lanes), weight*unit/f.n)
+		for _, group := range data {
+			pulls = append(pulls, group.Mul(residuals).Fold(lanes))
+		}
+		return pulls
+	}
+	// shrunk returns c times a group of the model, less shrink times its penalized part.
+	shrunk := func(model []compute.Vector, g int, c, shrink float64) compute.Vector {
+		if g > 0 {
+			return model[g].Scale(c - shrink)
+		}
+		factors := slices.Repeat([]float64{c - shrink}, lanes)
+		factors[0] = c
+		return model[0].Mul(f.m.Const(factors...))
+	}
+
+	noise := f.noise(scale)
+	model := f.start(lanes, len(data), scale)
+	before := model
+	for _, step := range f.steps {
+		next := pulls(model, step.rate*scale)
+		for g := range next {
+			next[g] = next[g].Add(shrunk(model, g, 1+step.momentum, float64(step.rate*f.args.L2))).
+				Sub(before[g].Scale(step.momentum)).Assume(-f.size*scale, f.size*scale).AssumeNoise(noise * scale)
+		}
+		before, model = model, next
+	}
+
+	var outputs []compute.Output
+	for g, pull := range pulls(model, scale) {
+		value := model[g]
+		if g == 0 {
+			value = value.Mul(f.interceptInput("the intercept's scale", lanes, 0, maxLeverage, 1, f.leverage))
+		}
+		slope := pull.Add(shrunk(model, g, 0, f.args.L2)).Assume(-f.size*scale, f.size*scale).AssumeNoise(noise * scale * f.args.L2)
+		outputs = append(outputs,
+			compute.Output{Name: "the coefficients", Value: value.Scale(1 / scale), To: f.Recipients, Tolerance: precision},
+			compute.Output{
+				Name:  "the gradient at those coefficients, which is near zero if the fit converged",
+				Value: slope.Scale(1 / scale), To: f.Recipients, Tolerance: precision * f.args.L2,
+			})
+	}
+	outputs = append(outputs, compute.Output{Name: "which columns are constant, or too nearly so", Value: f.faults(), To: f.Recipients, Tolerance: 0.25})
+	results, err := f.m.Release(outputs...)
+	if errors.Is(err, compute.ErrAssumption) {
+		return nil, nil, errAstray
+	}
+	if err != nil || !results[0].Known() {
+		return nil, nil, err
+	}
+	coefficients, failure = f.judge(results)
+	return coefficients, failure, nil
+}
+
+// noise bounds the encryption noise in a coefficient, in the units of AssumeNoise.
+//
+// A step adds noise of two kinds. That of the scores passes through the sigmoid,
+// whose slope is reach/4, and is averaged over the records. That of the sum over
+// rows grows with the root of their number. Descent does not expand errors, and
+// damps them as fast as it converges: the first kind settles at 1/l2 of a
+// gradient's error, and the second lasts for fewer steps than are taken.
+func (f *fit) noise(scale float64) float64 {
+	scores := 8 * f.reach * math.Sqrt(float64(len(f.Holders))) / min(f.args.L2, 1)
+	sums := 4 * math.Sqrt(float64(f.Rows)) * float64(len(f.steps)) / scale
+	return max(float64(scores)+float64(sums), 1/(scale*f.args.L2))
+}
+
+// judge accepts a model only if its gradient proves it near the optimum. A score
+// that left the sigmoid's range makes the gradient explode, and fails here too.
+func (f *fit) judge(results []compute.Result) ([]float64, error) {
+	for term, fault := range results[len(results)-1].Ints() {
+		switch {
+		case fault == constant && term == 0:
+			return nil, &FitError{"the outcome is the same in all records that count, so the fit diverges"}
+		case fault == constant:
+			return nil, &FitError{fmt.Sprintf("the fit is singular: %s is the same in all records that count", f.args.Predictors[term-1])}
+		case fault == unclear && term > 0:
+			return nil, errBlurred(f.args.Predictors[term-1])
+		}
+	}
+	var coefficients []float64
+	slope := 0.0
+	for g := 0; g+1 < len(results); g += 2 {
+		coefficients = append(coefficients, results[g].Reals()...)
+		for _, x := range results[g+1].Reals() {
+			slope = math.Hypot(slope, x)
+		}
+	}
+	if !(slope <= slack*min(f.args.L2, f.stiffness/2)) {
+		return nil, errAstray
+	}
+	return coefficients[:len(f.Holders)], nil
+}
+
+// What a holder reports of a column.
+const (
+	constant = 1
+	unclear  = 2
+)
+
+func (f *fit) faults() compute.Vector {
+	in := compute.Input{Name: "which columns are constant", Owners: distinct(f.Holders), Len: len(f.Holders), Max: unclear}
+	return f.m.Reals(in, func(party string) ([]float64, error) {
+		faults := make([]float64, in.Len)
+		for term, moment := range f.moments {
+			switch {
+			case f.Holders[term] != party:
+			case moment.deviation == 0:
+				faults[term] = constant
+			case moment.blurred:
+				faults[term] = unclear
+			}
+		}
+		return faults, nil
+	})
+}
+
+// design declares the standardized predictors over unit, in groups of lanes. A
+// record that counts has none beyond the root of n; the others are cut to that.
+func (f *fit) design(lanes int, unit float64, intercept bool) (groups []compute.Vector) {
+	limit := max(math.Sqrt(f.n), maxLeverage) / unit
+	for first := 0; first < len(f.Holders); first += lanes {
+		in := compute.Input{Name: "the standardized columns", Owners: f.holdersOf(first, lanes), Min: -limit, Max: limit}
+		groups = append(groups, matrix(f.Join, f.m.Reals, in, lanes, func(r *Records, lane int) func(int) float64 {
+			term := first + lane
+			if term >= len(f.Holders) || r.Values[term] == nil || f.moments[term].deviation == 0 || term == 0 && !intercept {
+				return nil
+			}
+			if term == 0 {
+				leverage := f.leverage()
+				return func(int) float64 { return leverage / unit }
+			}
+			moment := f.moments[term]
+			return func(row int) float64 {
+				return min(max((r.Values[term][row]-moment.mean)/moment.deviation/unit, -limit), limit)
+			}
+		}).Assume(-limit, limit))
+	}
+	return groups
+}
+
+// outcome declares a function of the outcome, from least to 1, in every lane.
+func (f *fit) outcome(lanes int, least float64, of func(y float64) float64) compute.Vector {
+	in := compute.Input{Name: "the outcome", Owners: f.Holders[:1], Min: least, Max: 1}
+	return matrix(f.Join, f.m.Reals, in, lanes, func(r *Records, _ int) func(int) float64 {
+		return func(row int) float64 { return of(r.Values[0][row]) }
+	})
+}
+
+// scores returns each record's product with the model, in every lane of its row.
+func (f *fit) scores(data, model []compute.Vector, lanes int) compute.Vector {
+	sum := data[0].Mul(model[0].Tile(f.Rows * lanes))
+	for g := 1; g < len(data); g++ {
+		sum = sum.Add(data[g].Mul(model[g].Tile(f.Rows * lanes)))
+	}
+	return sum.RowSums(lanes).Assume(-1, 1)
+}
+
+// maxLeverage bounds the value of the intercept's column.
+const maxLeverage = 24
+
+// prevalence and leverage are known to the outcome's holder alone.
+func (f *fit) prevalence() float64 { return min(max(f.moments[0].mean, 0.5/f.n), 1-0.5/f.n) }
+
+func (f *fit) leverage() float64 {
+	return min(math.Sqrt(f.stiffness/(f.prevalence()*(1-f.prevalence()))), maxLeverage)
+}
+
+// start returns the best model that has an intercept alone.
+func (f *fit) start(lanes, groups int, scale float64) []compute.Vector {
+	first := f.interceptInput("the log-odds of the outcome", lanes, -f.size*scale, f.size*scale, 0, func() float64 {
+		return scale * portable.Log(f.prevalence()/(1-f.prevalence())) / f.leverage()
+	})
+	return append([]compute.Vector{first}, slices.Repeat([]compute.Vector{f.m.Const(make([]float64, lanes)...)}, groups-1)...)
+}
+
+// interceptInput declares a group of the model, from the outcome's holder: a
+// value for the intercept, and rest in the other lanes.
+func (f *fit) interceptInput(name string, lanes int, lo, hi, rest float64, value func() float64) compute.Vector {
+	return f.m.Reals(compute.Input{Name: name, Owners: f.Holders[:1], Len: lanes, Min: lo, Max: hi}, func(string) ([]float64, error) {
+		return append([]float64{value()}, slices.Repeat([]float64{rest}, lanes-1)...), nil
+	})
+}

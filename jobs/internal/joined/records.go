@@ -1,0 +1,194 @@
+package joined
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/table"
+)
+
+// MaxRecords bounds a party's records, all of which it keeps in memory.
+const MaxRecords = 1 << 24
+
+// Query says what to read from a party's table. Terms and conditions on columns
+// that the table lacks are passed over, as another party may hold them.
+type Query struct {
+	Join  string // the column of ids; without one, records keep the file's order
+	Where []table.Term
+	Terms []table.Term
+	// Convert returns what to keep of a term's value, or why it will not do.
+	Convert func(term int, value table.Number) (kept float64, fault string)
+}
+
+// Records is one party's side of a join, in the order of the ids' hashes. All
+// but Columns and Padded is private to it.
+type Records struct {
+	// Columns lists the query's columns that the party holds.
+	Columns []string
+	// Padded is the number of records, rounded up so as not to reveal it.
+	Padded int
+	// Used is the number of records that count, as far as this party knows.
+	Used int64
+
+	// Counts says of each record whether it has all its values and meets all
+	// conditions. Values has a column for each term, nil if it is not held, with
+	// zero for a record that does not count.
+	Counts []bool
+	Values [][]float64
+
+	digest int64
+}
+
+// digestBits is wider than a plaintext prime, modulo which digests are compared.
+const digestBits = 50
+
+// Pad rounds a number of records up.
+func Pad(records int) int {
+	const block = 4096
+	if records > block {
+		return (records + block - 1) / block * block
+	}
+	return 1 << bits.Len(uint(max(records, 16)-1))
+}
+
+type place struct {
+	hash      [16]byte
+	row, line int
+}
+
+// Read checks every record of a table and keeps what the query needs. Faults in
+// the data are of type *table.Error.
+func (q *Query) Read(ctx context.Context, t *table.Table) (*Records, error) {
+	r := &Records{Values: make([][]float64, len(q.Terms))}
+	fields, err := r.bind(t, slices.Concat(q.Terms, q.Where))
+	if err != nil {
+		return nil, err
+	}
+	var id *table.Field
+	if q.Join != "" {
+		if id, err = t.Field(table.Term{Text: q.Join, Column: q.Join}); err != nil {
+			return nil, err
+		}
+	}
+	for i := range q.Terms {
+		if fields[i] != nil {
+			r.Values[i] = []float64{}
+		}
+	}
+	var places []place
+	values := make([]table.Number, len(fields))
+	err = t.Scan(ctx, func(record *table.Record) error {
+		if len(r.Counts) == MaxRecords {
+			return &table.Error{File: t.Name(), Line: record.Line, Message: fmt.Sprintf("this job takes at most %d records", MaxRecords)}
+		}
+		if id != nil {
+			text, ok := id.Text(record)
+			if !ok {
+				return id.Errorf(record, "the id is missing")
+			}
+			hash := sha256.Sum256([]byte(text))
+			places = append(places, place{[16]byte(hash[:]), len(places), record.Line})
+		}
+		return r.add(q, fields, values, record)
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.Padded = Pad(len(r.Counts))
+	if id != nil {
+		if first, again := r.sort(places); again > 0 {
+			return nil, &table.Error{File: t.Name(), Line: again, Column: q.Join, Message: fmt.Sprintf("the id repeats that of line %d", first)}
+		}
+	}
+	return r, nil
+}
+
+// bind returns a field for each term, nil where the table lacks its column.
+func (r *Records) bind(t *table.Table, terms []table.Term) (fields []*table.Field, err error) {
+	fields = make([]*table.Field, len(terms))
+	for i, term := range terms {
+		if !t.Has(term.Column) {
+			continue
+		}
+		if fields[i], err = t.Field(term); err != nil {
+			return nil, err
+		}
+		if !holds(r.Columns, term.Column) {
+			r.Columns = append(r.Columns, term.Column)
+		}
+	}
+	return fields, nil
+}
+
+func holds(columns []string, column string) bool {
+	return slices.ContainsFunc(columns, func(c string) bool { return table.Fold(c) == table.Fold(column) })
+}
+
+func (r *Records) add(q *Query, fields []*table.Field, values []table.Number, record *table.Record) error {
+	counts := true
+	for i, field := range fields {
+		if field == nil {
+			continue
+		}
+		value, present, err := field.Value(record)
+		if err != nil {
+			return err
+		}
+		values[i] = value
+		counts = counts && present && (i < len(q.Terms) || value.Sign() != 0)
+	}
+	for i, field := range fields[:len(q.Terms)] {
+		if field == nil {
+			continue
+		}
+		kept, fault := 0.0, ""
+		if counts {
+			kept, fault = q.Convert(i, values[i])
+		}
+		if fault != "" {
+			return field.Errorf(record, "%s %s", values[i], fault)
+		}
+		r.Values[i] = append(r.Values[i], kept)
+	}
+	if r.Counts = append(r.Counts, counts); counts {
+		r.Used++
+	}
+	return nil
+}
+
+// sort puts the records in the order that all parties share, and takes the
+// digest of the ids. It returns the lines of a repeated id, if there is one.
+func (r *Records) sort(places []place) (first, again int) {
+	slices.SortFunc(places, func(a, b place) int {
+		return cmp.Or(bytes.Compare(a.hash[:], b.hash[:]), a.row-b.row)
+	})
+	digest := sha256.New()
+	for i := range places {
+		if i > 0 && places[i].hash == places[i-1].hash {
+			return places[i-1].line, places[i].line
+		}
+		digest.Write(places[i].hash[:])
+	}
+	r.digest = int64(binary.BigEndian.Uint64(digest.Sum(nil)) >> (64 - digestBits))
+	r.Counts = reorder(r.Counts, places)
+	for i, column := range r.Values {
+		if column != nil {
+			r.Values[i] = reorder(column, places)
+		}
+	}
+	return 0, 0
+}
+
+func reorder[T any](column []T, places []place) []T {
+	sorted := make([]T, len(column))
+	for i, p := range places {
+		sorted[i] = column[p.row]
+	}
+	return sorted
+}

@@ -1,0 +1,114 @@
+package joined
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/portable"
+)
+
+// A schedule is all that a logistic fit derives from public facts: the numbers of
+// predictors and records, and the penalty.
+type schedule struct {
+	// stiffness is the curvature that the intercept's holder scales it to, so that
+	// it converges with the penalized coefficients however rare the outcome is.
+	stiffness float64
+	// size bounds the coefficients on their way, and reach the scores.
+	size, reach float64
+	// The sigmoid is Steep so many times, and then a polynomial of this degree.
+	stretches, degree int
+	steps             []step
+}
+
+type step struct{ rate, momentum float64 }
+
+const (
+	// slack is how far a converged fit may be from the optimum.
+	slack = 0.007
+	// maxSteps refuses a penalty so small that the fit would run for days.
+	maxSteps = 2000
+	// outerReach is the range of scores that the last polynomial covers, and
+	// stretch what each Steep multiplies it by.
+	outerReach, stretch = 14, 8.6
+)
+
+func newSchedule(predictors int, records int64, l2 float64) (*schedule, error) {
+	p, n := float64(predictors), float64(records)
+	s := &schedule{stiffness: max(p/16, l2, 0.25), degree: 31, stretches: 1, reach: outerReach * stretch}
+	if l2 < 0.05 {
+		s.degree = 63
+	}
+
+	// At the optimum l2·|β|² is the mean of u·σ(−u) over the scores u, which is
+	// under 0.2785. Rows of standardized data are seldom longer than row, and a
+	// score is seldom near the product of the two; the fit is checked at its end.
+	norm := math.Sqrt(0.2785 / l2)
+	row := min(math.Sqrt(n*p), float64(5*math.Sqrt(p))+max(15, math.Sqrt(n)/4))
+	s.size = float64(2*norm) + 4
+	for s.reach < float64(norm*row)+portable.Log(n) {
+		s.stretches, s.reach = s.stretches+1, s.reach*stretch
+	}
+
+	// Chebyshev's iteration is the fastest for curvatures known only to lie between
+	// two bounds. A standardized predictor adds at most 1/4 to the upper one.
+	least, most := min(l2, s.stiffness/2), float64(p/4)+l2+float64(s.stiffness/2)
+	centre, half := (most+least)/2, (most-least)/2
+	ratio := half / centre
+	s.steps = []step{{rate: 1 / centre}}
+	for gradient := ratio * math.Sqrt(p) / 2; gradient > least*slack/2; {
+		next := 1 / (2*centre/half - ratio)
+		s.steps = append(s.steps, step{rate: 2 * next / half, momentum: next * ratio})
+		ratio, gradient = next, gradient*next
+		if len(s.steps) > maxSteps {
+			return nil, fmt.Errorf("%w: an l2 of %g needs over %d steps with %d predictors; raise it", compute.ErrNoRoom, l2, maxSteps, predictors)
+		}
+	}
+	return s, nil
+}
+
+// residuals returns weight·σ(−u), given the scores u divided by reach.
+//
+// One polynomial over so wide a range would be too deep to evaluate between two
+// refreshes. Steep squeezes the range instead: it distorts the middle, which the
+// last polynomial undoes, and scrambles only scores where σ is already flat.
+func (s *schedule) residuals(scores compute.Vector, weight float64) compute.Vector {
+	for range s.stretches {
+		scores = scores.Assume(-1, 1).Approximate(portable.Steep, 15)
+	}
+	return scores.Assume(-1, 1).Approximate(func(y float64) float64 {
+		x := math.Abs(y)
+		for range s.stretches {
+			x = unsteep(x)
+		}
+		return weight / (1 + portable.Exp(math.Copysign(x*s.reach, y)))
+	}, s.degree)
+}
+
+// unsteep inverts the rising part of Steep.
+func unsteep(y float64) float64 {
+	lo, hi := 0.0, portable.SteepPeak
+	for range 56 {
+		if middle := (lo + hi) / 2; portable.Steep(middle) < y {
+			lo = middle
+		} else {
+			hi = middle
+		}
+	}
+	return lo
+}
+
+// fitLanes chooses how many columns share a row. More lanes repeat the sigmoid's
+// work, and fewer leave more ciphertexts to sum and refresh. Costs are in key
+// switches.
+func fitLanes(columns, rows int) (best int) {
+	least := math.MaxInt
+	for lanes := 1; lanes <= ceilPow2(columns); lanes *= 2 {
+		ciphertexts, groups := (rows*lanes+slots-1)/slots, (columns+lanes-1)/lanes
+		if cost := ciphertexts*(25+2*bits.Len(uint(lanes))+groups) + 9*groups; cost < least {
+			best, least = lanes, cost
+		}
+	}
+	return best
+}

@@ -1,0 +1,68 @@
+// Package portable has elementary functions that give the same bits on every
+// processor, which those of package math do not. Nodes that derive a constant
+// on their own must agree on it exactly.
+//
+// Every product is converted before it is added to: that forbids the compiler
+// to fuse the two. The same care is needed wherever the results are used.
+package portable
+
+import "math"
+
+// Exp returns e^x, to about 13 digits.
+func Exp(x float64) float64 {
+	x = min(max(x, -800), 800)
+	k := math.Round(x / math.Ln2)
+	r, sum := x-float64(k*math.Ln2), 1.0
+	for i := 16.0; i > 0; i-- {
+		sum = 1 + float64(sum*r)/i
+	}
+	return math.Ldexp(sum, int(k))
+}
+
+// Log returns the natural logarithm of a positive x.
+func Log(x float64) float64 {
+	fraction, exponent := math.Frexp(x)
+	z, sum := (fraction-1)/(fraction+1), 0.0
+	for i := 37.0; i > 0; i -= 2 {
+		sum = 1/i + float64(sum*z*z)
+	}
+	return float64(2*z*sum) + float64(float64(exponent)*math.Ln2)
+}
+
+// CosPi returns cos(πx).
+func CosPi(x float64) float64 {
+	x = math.Abs(x - 2*math.Round(x/2))
+	sign := 1.0
+	if x > 0.5 {
+		x, sign = 1-x, -1
+	}
+	square, sum := math.Pi*math.Pi*x*x, 1.0
+	for i := 24.0; i > 0; i -= 2 {
+		sum = 1 - float64(sum*square)/(i*(i-1))
+	}
+	return sign * sum
+}
+
+// Chebyshev returns the sum of c[k]·T_k(x), by Clenshaw's recurrence.
+func Chebyshev(c []float64, x float64) float64 {
+	var b, before float64
+	for k := len(c) - 1; k > 0; k-- {
+		b, before = c[k]+float64(2*x*b)-before, b
+	}
+	return c[0] + float64(x*b) - before
+}
+
+// Steep is an odd polynomial of degree 15 that maps [-1, 1] into itself. It
+// rises with slope 8.6 at zero, peaks at SteepPeak, and from there on stays
+// above SteepFloor. It is the start of the sign function's Chebyshev series.
+func Steep(x float64) float64 { return Chebyshev(steep[:], x) / steepHeight }
+
+// Landmarks of Steep.
+const (
+	SteepPeak  = 0.195
+	SteepFloor = 0.76
+)
+
+const steepHeight = 0.928
+
+var steep = [...]float64{0, 1, 0, -1. / 3, 0, 1. / 5, 0, -1. / 7, 0, 1. / 9, 0, -1. / 11, 0, 1. / 13, 0, -1. / 15}
