@@ -136,6 +136,10 @@ func (e *Engine) onJoin(r *run, m *signed) {
 			e.abort(r) // it has restarted, or given up
 		}
 	}
+	if m.Nonce == (Digest{}) {
+		delete(l.joins, m.from)
+		return
+	}
 	l.joins[m.from] = join{m.Nonce, m.Number}
 	if first && l.current == nil && l.active {
 		e.move(r)

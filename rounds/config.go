@@ -92,7 +92,7 @@ func (k Kind) pinned() bool     { return k == Sum || k == Inputs }
 func (k Kind) kept() bool       { return k >= Sum }
 
 // Spec describes a run. Members work together only if their specs are equal,
-// Pin and Certificate aside.
+// the last three fields aside.
 type Spec struct {
 	// Label names the run uniquely within the group.
 	Label string
@@ -119,6 +119,9 @@ type Spec struct {
 	// Combiners, if not empty, replaces the group's for this run.
 	Combiners []string
 
+	// Observe keeps this node from taking part although it is one of Members, as
+	// when it holds no secret share. It still learns the outcome, and may combine.
+	Observe bool
 	// Pin is the record of an earlier [Pin] effect with this label, if any.
 	Pin []byte
 	// Certificate is the stored [Certificate.Bytes] of an earlier [Done], if any.

@@ -45,7 +45,7 @@ type run struct {
 	live   []Digest // attempts that the driver is working on
 
 	done    *Certificate
-	settled bool
+	settled time.Time // until when done counts as settled
 	failed  bool
 }
 

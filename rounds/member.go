@@ -52,7 +52,7 @@ func (e *Engine) seat(r *run, i int) *seat {
 // vacate abandons the seat's attempt and prepares a join with a fresh nonce.
 func (e *Engine) vacate(r *run, s *seat) {
 	s.attempt, s.turn = nil, turn{}
-	if r.eligible(e.cfg.Self) {
+	if r.eligible(e.cfg.Self) && !r.Observe {
 		s.nonce = e.nonce()
 	}
 	s.last = e.cfg.seal(message{Kind: kindJoin, Label: r.Label, Terms: r.digest, Nonce: s.nonce, Number: r.number})
@@ -136,7 +136,7 @@ func (e *Engine) onPropose(r *run, s *seat, a *attempt) error {
 		return nil
 	}
 	i := a.index(e.cfg.Self)
-	if i < 0 || i >= len(a.Nonces) || a.Nonces[i] != s.nonce {
+	if i < 0 || i >= len(a.Nonces) || a.Nonces[i] != s.nonce || s.nonce == (Digest{}) {
 		// It was made for an earlier life of this node, or is a replay.
 		e.repeat(s)
 		return nil

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/witan-fhe/witan/internal/wire"
 )
@@ -98,7 +99,6 @@ func (e *Engine) giveUp(r *run, step Step) {
 
 func (e *Engine) onCertificate(r *run, m *signed) error {
 	if r.done != nil && bytes.Equal(m.Certificate, r.done.data) {
-		r.settled = r.settled || m.Settled
 		return nil
 	}
 	c, err := e.cfg.Group.decodeCertificate(&r.terms, m.Certificate)
@@ -121,14 +121,8 @@ func (e *Engine) onCertificate(r *run, m *signed) error {
 			return r.lie(c.Combiner(), "vouched for two different accounts of one round")
 		}
 	}
-	if r.done != nil {
-		if c.Outcome() == r.done.Outcome() {
-			r.settled = r.settled || m.Settled
-			return nil
-		}
-		if !c.rank(m.Settled).beats(r.rank()) {
-			return nil
-		}
+	if r.done != nil && (c.Outcome() == r.done.Outcome() || !c.rank(m.Settled).beats(e.rank(r))) {
+		return nil
 	}
 	r.number = max(r.number, c.form.Attempt.Number)
 	if len(r.offers) == maxOffers {
@@ -138,12 +132,15 @@ func (e *Engine) onCertificate(r *run, m *signed) error {
 	return nil
 }
 
-func (r *run) rank() rank { return r.done.rank(r.settled) }
+// rank is that of a finished run's certificate. Word that it is settled lapses,
+// because whoever finished on it may be gone, and another who is here may have
+// finished on a rival.
+func (e *Engine) rank(r *run) rank { return r.done.rank(e.cfg.Now().Before(r.settled)) }
 
 // advanceOffers finishes the run with the first offer that is wholly verified.
 func (e *Engine) advanceOffers(r *run) {
 	if r.done != nil {
-		r.offers = slices.DeleteFunc(r.offers, func(o offer) bool { return !o.rank(o.settled).beats(r.rank()) })
+		r.offers = slices.DeleteFunc(r.offers, func(o offer) bool { return !o.rank(o.settled).beats(e.rank(r)) })
 	}
 	for _, o := range r.offers {
 		valid := true
@@ -166,9 +163,12 @@ func (e *Engine) finish(r *run, o offer) {
 	}
 	e.stop(r)
 	e.emit(Done{Label: r.Label, Certificate: o.Certificate, Replaces: r.done != nil})
-	r.done, r.settled = o.Certificate, o.settled
+	r.done, r.settled = o.Certificate, time.Time{}
+	if o.settled {
+		r.settled = e.cfg.Now().Add(e.cfg.Patience)
+	}
 	if len(askers) > 0 {
-		e.send(certificateMessage(r.Label, r.done.data, r.settled), askers...)
+		e.send(certificateMessage(r.Label, r.done.data, o.settled), askers...)
 	}
 }
 
@@ -192,17 +192,17 @@ func (e *Engine) answerFinished(r *run, m *signed) {
 	}
 	if m.Kind == kindHave {
 		theirs := rank{m.Settled, m.Number, m.Attempt}
-		if m.Terms == r.digest && theirs.beats(r.rank()) {
+		if m.Terms == r.digest && theirs.beats(e.rank(r)) {
 			e.have(r, m.from)
 		}
-		if m.Terms != r.digest || !r.rank().beats(theirs) {
+		if m.Terms != r.digest || !e.rank(r).beats(theirs) {
 			return
 		}
 	}
 	if m.Terms != r.digest && m.Terms != (Digest{}) {
 		e.compare(m.from)
 	}
-	e.send(certificateMessage(r.Label, r.done.data, r.settled), m.from)
+	e.send(certificateMessage(r.Label, r.done.data, e.rank(r).settled), m.from)
 }
 
 // compare tells a peer which certificates we hold. It follows any sign that the
@@ -222,6 +222,6 @@ func (e *Engine) compare(name string) {
 }
 
 func (e *Engine) have(r *run, to string) {
-	k := r.rank()
+	k := e.rank(r)
 	e.send(message{Kind: kindHave, Label: r.Label, Terms: r.digest, Settled: k.settled, Number: k.number, Attempt: k.attempt}, to)
 }
