@@ -29,6 +29,7 @@ func sample(scan func(func(row) error) error) ([]row, error) {
 // A guess is a row taken for the header, with what speaks for it.
 type guess struct {
 	header row
+	below  []row
 	named  int  // wanted columns that it has
 	fits   bool // most rows below it are as wide
 }
@@ -57,14 +58,14 @@ func guessHeader(rows []row, wanted []string) guess {
 	for named == 0 && best < len(rows)-1 && isNarrow(rows[best], rows[best+1:]) {
 		best++
 	}
-	g := guess{header: rows[best], named: named}
+	g := guess{header: rows[best], below: rows[best+1:], named: named}
 	same := 0
-	for _, r := range rows[best+1:] {
+	for _, r := range g.below {
 		if len(r.cells) >= used(g.header.cells) && used(r.cells) <= len(g.header.cells) {
 			same++
 		}
 	}
-	g.fits = 2*same >= len(rows)-best-1
+	g.fits = 2*same >= len(g.below)
 	return g
 }
 
@@ -109,12 +110,59 @@ func filled(r row) int {
 }
 
 // allText reports whether most of r's values are not numbers, as in a header.
-func allText(r row) bool {
-	numbers := 0
+func allText(r row) bool { return 2*numbers(r) < filled(r) }
+
+func numbers(r row) int {
+	n := 0
 	for _, cell := range r.cells {
-		if _, _, ok := read(clean(cell)); ok {
-			numbers++
+		if isNumber(cell) {
+			n++
 		}
 	}
-	return 2*numbers < filled(r)
+	return n
+}
+
+func isNumber(cell string) bool {
+	_, _, ok := read(clean(cell))
+	return ok
+}
+
+// setHeader takes a guess, unless that would lose a record or gain one.
+func (t *Table) setHeader(g guess) error {
+	switch {
+	case len(g.header.cells) > MaxColumns:
+		return t.errorf(g.header.line, "more than the limit of %d columns", MaxColumns)
+	case g.named == 0 && numbers(g.header) == filled(g.header):
+		return t.errorf(g.header.line, "there is no header; add a first row with the columns' names")
+	case len(g.below) > 2 && isUnits(g.below[0], g.below[1:]):
+		return t.errorf(g.below[0].line, "this row has words where the rows below have numbers; remove it if it holds units or labels")
+	}
+	t.header = g.header
+	for _, cell := range t.header.cells {
+		t.columns = append(t.columns, clean(cell))
+	}
+	return nil
+}
+
+// isUnits reports whether r has no number, and words in two or more columns that hold only numbers below.
+func isUnits(r row, below []row) bool {
+	clashes := 0
+	for i, cell := range r.cells {
+		if !isMissing(clean(cell)) && holdsNumbers(below, i) {
+			clashes++
+		}
+	}
+	return numbers(r) == 0 && clashes >= 2
+}
+
+func holdsNumbers(rows []row, column int) bool {
+	some := false
+	for _, r := range rows {
+		if column < len(r.cells) && !isMissing(clean(r.cells[column])) {
+			if some = isNumber(r.cells[column]); !some {
+				break
+			}
+		}
+	}
+	return some
 }

@@ -104,10 +104,14 @@ func (t *Table) choose(column int, s string) (Number, error) {
 	switch {
 	case t.source.Decimal == Point:
 		own = pointDecimal | commaGroups
+	case t.separator == 0 && s[mark] == '.':
+		// A workbook stores numbers so, whatever it displays, but the cell may be text.
+		if t.surveyed.Do(t.survey); t.notations[column]&commaDecimal != 0 {
+			return Number{}, fmt.Errorf("%q could be %s or %s, since the column has numbers stored as text; convert them to numbers", s, decimals, thousands)
+		}
+		own = pointDecimal
 	case t.source.Decimal == Comma:
 		own = commaDecimal | pointGroups
-	case t.separator == 0 && s[mark] == '.':
-		own = pointDecimal // a workbook stores numbers so, whatever it displays
 	default:
 		t.surveyed.Do(t.survey)
 		own, file = t.notations[column], t.notations[len(t.columns)]

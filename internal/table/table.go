@@ -21,6 +21,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/cases"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/unicode/norm"
 
@@ -134,24 +135,22 @@ func Open(source Source, wanted []string) (*Table, error) {
 	t.size, t.modified = f.Size(), f.modified
 	magic := make([]byte, 8)
 	n, _ := f.ReadAt(magic, 0)
+	var found guess
 	switch start := string(magic[:n]); {
 	case strings.HasPrefix(start, "PK\x03\x04"):
-		err = t.findSheet(f, wanted)
+		found, err = t.findSheet(f, wanted)
 	case strings.HasPrefix(start, "\xd0\xcf\x11\xe0"):
 		err = t.errorf(0, "this is an old .xls or a password-protected workbook; save it as .xlsx without a password, or as CSV")
 	case source.Sheet != "":
 		err = t.errorf(0, "a sheet was named, but this is not an .xlsx workbook")
 	default:
-		err = t.findSeparator(f, wanted)
+		found, err = t.findSeparator(f, wanted)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(t.header.cells) > MaxColumns {
-		return nil, t.errorf(t.header.line, "more than the limit of %d columns", MaxColumns)
-	}
-	for _, cell := range t.header.cells {
-		t.columns = append(t.columns, clean(cell))
+	if err := t.setHeader(found); err != nil {
+		return nil, err
 	}
 	return t, nil
 }
@@ -176,7 +175,7 @@ func (t *Table) Has(column string) bool {
 
 // Fold returns the form in which names of columns are compared.
 func Fold(name string) string {
-	return strings.ToLower(strings.Join(strings.Fields(clean(name)), " "))
+	return cases.Fold().String(strings.Join(strings.Fields(clean(name)), " "))
 }
 
 // find prefers an exact match, so that columns x and X can both be read.
@@ -216,6 +215,7 @@ func (t *Table) Scan(ctx context.Context, visit func(*Record) error) error {
 	}
 	var record Record
 	var count int64
+	var totals, totalLine int
 	each := func(r row) error {
 		if r.line <= t.header.line {
 			return nil
@@ -229,13 +229,36 @@ func (t *Table) Scan(ctx context.Context, visit func(*Record) error) error {
 		if err := t.checkRow(r); err != nil {
 			return err
 		}
+		if isTotal(r) {
+			totals, totalLine = totals+1, r.line
+		}
 		record = Record{r.line, r.cells}
 		return visit(&record)
 	}
 	if t.separator == 0 {
-		return t.scanSheet(f, each)
+		err = t.scanSheet(f, each)
+	} else {
+		err = t.scanText(decode(f), t.separator, each)
 	}
-	return t.scanText(decode(f), t.separator, each)
+	// Where several rows start so, "Total" is a category like any other.
+	if err == nil && totals == 1 && totalLine == record.Line {
+		return t.errorf(totalLine, "the last row seems to hold totals, which would count as a record; remove it, or move it up if it is one")
+	}
+	return err
+}
+
+func isTotal(r row) bool {
+	first := r.cells[slices.IndexFunc(r.cells, func(cell string) bool { return clean(cell) != "" })]
+	if first[0] >= '0' && first[0] <= '9' {
+		return false
+	}
+	label := strings.TrimSuffix(clean(first), ":")
+	for _, word := range [...]string{"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"} {
+		if strings.EqualFold(label, word) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkRow refuses a row whose cells may lie under the wrong columns, and one
@@ -244,11 +267,11 @@ func (t *Table) checkRow(r row) error {
 	if t.separator != 0 && len(r.cells) != len(t.columns) {
 		switch named := used(t.columns); {
 		case used(r.cells) > len(t.columns):
-			return t.errorf(r.line, "the row has %d cells, but the header has %d; put a value that holds %q in double quotes",
-				used(r.cells), len(t.columns), t.separator)
+			return t.errorf(r.line, "the header has %d columns, but this row has %d; put a value that holds %q in double quotes",
+				len(t.columns), used(r.cells), t.separator)
 		case len(r.cells) < named:
-			return t.errorf(r.line, "the row has %d cells, but the header has %d; complete it, or remove it if it is a note",
-				len(r.cells), named)
+			return t.errorf(r.line, "the header has %d columns, but this row has %d; complete it, or remove it if it is a note",
+				named, len(r.cells))
 		}
 	}
 	first := clean(r.cells[0])

@@ -44,20 +44,19 @@ func (l *lineEnds) Read(p []byte) (int, error) {
 }
 
 // findSeparator sets the separator under which the start of the file looks most
-// like a table, and the header.
-func (t *Table) findSeparator(f *File, wanted []string) error {
+// like a table, and returns the header.
+func (t *Table) findSeparator(f *File, wanted []string) (best guess, _ error) {
 	start, err := io.ReadAll(io.LimitReader(decode(f), 4096))
 	if err != nil {
-		return t.errorf(0, "%v", err)
+		return best, t.errorf(0, "%v", err)
 	}
 	if bytes.IndexByte(start, 0) >= 0 {
-		return t.errorf(0, "this is not a text file, or it is UTF-16 without a byte-order mark; save it as CSV (UTF-8) or .xlsx")
+		return best, t.errorf(0, "this is not a text file, or it is UTF-16 without a byte-order mark; save it as CSV (UTF-8) or .xlsx")
 	}
 	separators, skip := []rune{',', ';', '\t', '|'}, 0
 	if m := sepLine.FindSubmatch(start); m != nil {
 		separators, skip = []rune{rune(m[1][0])}, 1
 	}
-	var best guess
 	var fault error
 	for _, separator := range separators {
 		rows, err := sample(func(each func(row) error) error { return t.scanText(decode(f), separator, each) })
@@ -75,13 +74,13 @@ func (t *Table) findSeparator(f *File, wanted []string) error {
 			best, t.separator = g, separator
 		}
 	}
-	if t.header = best.header; t.separator != 0 {
-		return nil
+	if t.separator != 0 {
+		return best, nil
 	}
 	if fault != nil {
-		return fault
+		return best, fault
 	}
-	return t.errorf(0, "the file is empty; it needs at least a header")
+	return best, t.errorf(0, "the file is empty; it needs at least a header")
 }
 
 var errLongRow = errors.New("row too long")

@@ -33,9 +33,9 @@ func (t *Table) withWorkbook(f *File, use func(*excelize.File) error) error {
 }
 
 // findSheet sets the sheet that was named, or else the one visible sheet that
-// has the most wanted columns, and its header.
-func (t *Table) findSheet(f *File, wanted []string) error {
-	return t.withWorkbook(f, func(book *excelize.File) error {
+// has the most wanted columns, and returns its header.
+func (t *Table) findSheet(f *File, wanted []string) (best guess, err error) {
+	err = t.withWorkbook(f, func(book *excelize.File) error {
 		sheets := book.GetSheetList()
 		if name := t.source.Sheet; name != "" {
 			i := slices.IndexFunc(sheets, func(sheet string) bool { return Fold(sheet) == Fold(name) })
@@ -44,7 +44,6 @@ func (t *Table) findSheet(f *File, wanted []string) error {
 			}
 			sheets = sheets[i : i+1]
 		}
-		var best guess
 		var tied []string
 		for _, sheet := range sheets {
 			if visible, _ := book.GetSheetVisible(sheet); !visible && len(sheets) > 1 {
@@ -57,9 +56,9 @@ func (t *Table) findSheet(f *File, wanted []string) error {
 			if len(rows) == 0 {
 				continue
 			}
-			if g := guessHeader(rows, wanted); tied == nil || g.named > best.named {
+			if g := guessHeader(rows, wanted); tied == nil || rank(g) > rank(best) {
 				best, tied = g, []string{sheet}
-			} else if g.named == best.named {
+			} else if rank(g) == rank(best) {
 				tied = append(tied, sheet)
 			}
 		}
@@ -69,11 +68,14 @@ func (t *Table) findSheet(f *File, wanted []string) error {
 		case len(tied) > 1 && (best.named > 0 || len(wanted) == 0):
 			return t.errorf(0, "the sheets %s could each be meant; name one with --sheet", strings.Join(tied, ", "))
 		}
-		t.sheet, t.header = tied[0], best.header
-		t.name = fmt.Sprintf("%s, sheet %q", t.name, t.sheet)
+		t.sheet, t.name = tied[0], fmt.Sprintf("%s, sheet %q", t.name, tied[0])
 		return nil
 	})
+	return best, err
 }
+
+// rank orders sheets by their wanted columns, and then puts tables before notes.
+func rank(g guess) int { return 2*g.named + min(filled(g.header)-1, 1) }
 
 func (t *Table) scanSheet(f *File, each func(row) error) error {
 	return t.withWorkbook(f, func(book *excelize.File) error { return t.scanRows(book, t.sheet, each) })
