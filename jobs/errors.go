@@ -2,9 +2,11 @@ package jobs
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/witan-fhe/witan/internal/table"
 	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/joined"
 	"github.com/witan-fhe/witan/jobs/internal/pooled"
 )
 
@@ -13,14 +15,14 @@ const (
 	CodeBadData    = "bad_data"    // a party's data does not suit the job
 	CodeIDMismatch = "id_mismatch" // joined parties hold different ids
 	CodeNoFit      = "no_fit"      // a regression is singular or diverges
-	CodeRefused    = "refused"     // no preset can run the job
+	CodeRefused    = "refused"     // the job cannot be planned
 )
 
 // Error is a job's failure. Its fields and its text quote nothing from any
 // party's file, so it may be logged and sent to others; Detail may not.
 type Error struct {
 	Code    string   `json:"code"`
-	Parties []string `json:"parties,omitempty"` // sorted; empty if this party's own data is meant
+	Parties []string `json:"parties,omitempty"` // those at fault, sorted; Open knows no names
 	Message string   `json:"message"`
 
 	detail string
@@ -49,6 +51,12 @@ func publicError(err error, party string) error {
 	}
 	if cause, ok := errors.AsType[*pooled.FitError](err); ok {
 		return &Error{Code: CodeNoFit, Message: cause.Reason}
+	}
+	if cause, ok := errors.AsType[*joined.FitError](err); ok {
+		return &Error{Code: CodeNoFit, Message: cause.Reason}
+	}
+	if cause, ok := errors.AsType[*joined.DataError](err); ok {
+		return &Error{Code: CodeBadData, Parties: slices.Sorted(slices.Values(cause.Parties)), Message: cause.Reason}
 	}
 	if errors.Is(err, compute.ErrNoRoom) {
 		return &Error{Code: CodeRefused, Message: err.Error()}

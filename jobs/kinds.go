@@ -1,19 +1,13 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/witan-fhe/witan/internal/npy"
 	"github.com/witan-fhe/witan/internal/table"
 	"github.com/witan-fhe/witan/jobs/compute"
 	"github.com/witan-fhe/witan/jobs/internal/pooled"
-	"github.com/witan-fhe/witan/jobs/internal/vectors"
 )
 
 // A kind is a family of jobs that share a way to read data and to compute.
@@ -48,8 +42,12 @@ func (j *Job) kind() (kind, error) {
 		return nil, err
 	}
 	switch {
-	case j.Program != "" || j.Script != "" || j.Join != "":
+	case j.Program != "":
+		return programKind{j}, nil
+	case j.Script != "":
 		return nil, errors.ErrUnsupported
+	case j.Join != "":
+		return newJoinedKind(j)
 	case j.Analysis == "vector_mean":
 		return vectorKind{j, j.vectorArgs()}, nil
 	}
@@ -104,51 +102,17 @@ func (k pooledKind) program(ctx context.Context, c *cast) (compute.Program, erro
 	return k.analysis.Program(ctx, pooled.Roles{Contributors: c.contributors, Recipients: k.job.Recipients}, partOf[*pooled.Local](c)), nil
 }
 
-type vectorKind struct {
-	job  *Job
-	args vectors.Args
+// programKind is an embedder's Go program, which finds its own data.
+type programKind struct{ job *Job }
+
+func (programKind) open(_ context.Context, source Source, _ *Data) error {
+	return &table.Error{File: source.file().Path, Message: "a Go program finds its own data, so approve the job without any"}
 }
 
-func (j *Job) vectorArgs() vectors.Args {
-	return vectors.Args{Shape: j.Shape, Min: j.Range[0], Max: j.Range[1], Rounds: max(j.Rounds, 1)}
-}
-
-func (k vectorKind) open(ctx context.Context, source Source, d *Data) error {
-	local := &vectors.Local{File: source.file(), Weight: cmp.Or(source.Weight, 1), Next: source.Vector}
-	values, weight := ColumnSummary{Name: "values"}, ColumnSummary{Name: "weight"}
-	weight.add(local.Weight)
-	err := k.args.Check(ctx, local, values.add)
-	d.part, d.Summary = local, Summary{File: local.File.Path, Records: values.N, Used: values.N, Columns: []ColumnSummary{values, weight}}
-	return err
-}
-
-// listedValues is the longest mean that a result's JSON holds as well.
-const listedValues = 1000
-
-func (k vectorKind) program(ctx context.Context, c *cast) (compute.Program, error) {
-	program := k.args.Program(ctx, c.contributors, k.job.Recipients, partOf[*vectors.Local](c))
-	return func(m *compute.Machine) (any, error) {
-		result, err := program(m)
-		mean, known := result.([]float64)
-		if err != nil || !known {
-			return nil, err
-		}
-		file := npy.Encode(k.args.Shape, mean)
-		sum := sha256.Sum256(file)
-		value := vectorResult{Shape: k.args.Shape, Rounds: k.args.Rounds, Step: k.args.Step(), SHA256: hex.EncodeToString(sum[:]), file: file}
-		if len(mean) <= listedValues {
-			value.Mean = slices.Clone(mean)
-		}
-		return value, nil
-	}, nil
-}
-
-type vectorResult struct {
-	Shape  []int     `json:"shape"`
-	Rounds int       `json:"rounds"`
-	Step   float64   `json:"step"`
-	SHA256 string    `json:"sha256"`
-	Mean   []float64 `json:"mean,omitempty"`
-
-	file []byte
+func (k programKind) program(_ context.Context, c *cast) (compute.Program, error) {
+	program := c.group.Programs[k.job.Program]
+	if program == nil {
+		return nil, &Error{Code: CodeRefused, Message: fmt.Sprintf("this node has no program named %q", k.job.Program)}
+	}
+	return program, nil
 }

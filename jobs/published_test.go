@@ -63,3 +63,7 @@ func comparePublished(t *testing.T, scenarios []string, run func(*study, testing
 func TestPublishedAnswersInTheClear(t *testing.T) {
 	comparePublished(t, pooledScenarios, (*study).plain)
 }
+
+func TestPublishedJoinsInTheClear(t *testing.T) {
+	comparePublished(t, []string{"wdbc/scenario", "wdbc/logistic"}, (*study).plain)
+}

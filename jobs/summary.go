@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/witan-fhe/witan/internal/suggest"
 	"github.com/witan-fhe/witan/internal/table"
 )
 
@@ -106,5 +107,16 @@ func (s *Summary) warnIfFew() {
 		s.Warnings = append(s.Warnings, "the job will use none of this file's records")
 	case s.Used < few:
 		s.Warnings = append(s.Warnings, fmt.Sprintf("the job will use only %d of this file's records; sums over so few can give them away", s.Used))
+	}
+}
+
+// warnOfNearMisses points at a mistyped column where a party need not hold them
+// all, and so gets no error for one that it lacks.
+func (s *Summary) warnOfNearMisses(t *table.Table, wanted []string) {
+	spare := without(t.Columns(), sharedColumns(t.Columns(), wanted))
+	for _, name := range wanted {
+		if near, ok := suggest.Closest(name, spare); ok && !t.Has(name) {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("the job's column %q must come from another party, unless it means this file's %q", name, near))
+		}
 	}
 }

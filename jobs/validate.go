@@ -87,7 +87,7 @@ func (j *Job) arguments() (string, arguments, error) {
 	case j.Script != "" || j.ScriptText != "":
 		return "a script", arguments{"script script_text", "where ranges join"}, nil
 	case j.Program != "":
-		return "a program", arguments{"program", "where ranges join columns"}, nil
+		return "a program", arguments{"program", ""}, nil
 	}
 	return "", arguments{}, invalid("analysis", -1, "a job needs an analysis (%s) or a script", strings.Join(Analyses(), ", "))
 }

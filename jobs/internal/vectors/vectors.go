@@ -133,7 +133,7 @@ func (a Args) Program(ctx context.Context, contributors, recipients []string, lo
 		var mean []float64
 		err = m.Repeat(max(a.Rounds, 1), func(round int) (done bool, err error) {
 			last := mean
-			in := compute.Input{Name: "the vector, times its share of the weight", Owners: contributors, Len: a.Len(), Max: limit}
+			in := compute.Input{Name: "the vector, times its share of the weight", Owners: contributors, Len: a.Len(), Max: limit, MaxSum: limit}
 			sum := m.Ints(in, func(party string) ([]int64, error) {
 				l, err := local(party)
 				if err != nil {

@@ -1,32 +1,17 @@
 package pooled
 
 import (
-	"bytes"
 	"encoding/json"
 	"math"
 	"math/big"
 	"strconv"
 
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/witan-fhe/witan/jobs/internal/ordered"
 )
 
-// object is a JSON object that keeps the order of its keys, given as key, value, key, value.
-type object []any
-
-func (o object) MarshalJSON() ([]byte, error) {
-	out := bytes.NewBufferString("{")
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	for i, item := range o {
-		if i > 0 {
-			out.WriteByte(",:"[i%2])
-		}
-		if err := encoder.Encode(item); err != nil {
-			return nil, err
-		}
-	}
-	return append(out.Bytes(), '}'), nil
-}
+type object = ordered.Object
 
 // defined returns x for JSON, which is null unless x is finite.
 func defined(x float64) any {

@@ -1,0 +1,59 @@
+package jobs
+
+import (
+	"context"
+
+	"github.com/witan-fhe/witan/internal/table"
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/joined"
+)
+
+// columnKind is a job whose parties encrypt columns rather than sums: a joined analysis or a script.
+type columnKind struct {
+	job     *Job
+	read    func(context.Context, *table.Table) (*joined.Records, error)
+	compute func(joined.Roles) compute.Program
+}
+
+func newJoinedKind(j *Job) (kind, error) {
+	analysis, err := joined.New(joined.Args{
+		Analysis: j.Analysis, Join: j.Join, Where: j.Where, Ranges: j.Ranges, MinCount: j.MinCount, Columns: j.Columns,
+		Outcome: j.Outcome, Predictors: j.Predictors, L2: j.L2, AUC: j.AUC,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return columnKind{j, analysis.Read, analysis.Program}, nil
+}
+
+func (k columnKind) open(ctx context.Context, source Source, d *Data) error {
+	t, err := k.job.openTable(source)
+	if err != nil {
+		return err
+	}
+	records, err := k.read(ctx, t)
+	if err != nil {
+		return err
+	}
+	d.part, d.Facts.Columns, d.Facts.Records = records, records.Columns, records.Padded
+	terms := k.job.terms()
+	if k.job.Script != "" {
+		terms = records.Columns
+	}
+	d.Summary, err = summarize(ctx, t, k.job.Where, terms)
+	d.Summary.Used = records.Used
+	d.Summary.warnOfNearMisses(t, k.job.ColumnsRead())
+	if k.job.Join != "" {
+		d.Summary.warnIfFew()
+	}
+	return err
+}
+
+func (k columnKind) program(_ context.Context, c *cast) (compute.Program, error) {
+	roles := joined.Roles{Recipients: k.job.Recipients, Local: partOf[*joined.Records](c)}
+	for _, name := range c.contributors {
+		facts, approved := c.facts[name]
+		roles.Parties = append(roles.Parties, joined.Party{Name: name, Columns: facts.Columns, Records: facts.Records, Pending: !approved})
+	}
+	return k.compute(roles), nil
+}
