@@ -1,0 +1,154 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/rlwe"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+var errNoCiphertexts = errors.New("no ciphertexts")
+
+// input is a borrowed ciphertext, and the Meta that a protocol gives its result.
+type input struct {
+	value  *rlwe.Value[schemes.Meta]
+	q      backend.Basis
+	c0, c1 backend.Polys
+	result schemes.Meta
+}
+
+// newInputRound starts a round on ciphertexts, if the twin finds room for each.
+func newInputRound(ev *schemes.Evaluator, a Attempt, name string, twin func(schemes.Meta) (schemes.Meta, error), cts []*schemes.Ciphertext) (*Round, []input, error) {
+	if len(cts) == 0 {
+		return nil, nil, errNoCiphertexts
+	}
+	inputs, levels := make([]input, len(cts)), make([]uint64, len(cts))
+	for i, ct := range cts {
+		if ct == nil {
+			return nil, nil, rlwe.ErrFreed
+		}
+		v := opaque.Of(ct)
+		if err := opaque.Of(ev).Holds(v.Ring, v.Polys); err != nil {
+			return nil, nil, err
+		}
+		result, err := twin(v.Meta.WithParties(len(a.Participants)))
+		if err != nil {
+			return nil, nil, err
+		}
+		inputs[i], levels[i] = input{v, v.Polys.Basis, v.Polys.At(0), v.Polys.At(1), result}, uint64(v.Meta.Level())
+	}
+	r, err := newRound(ev, a, name, levels...)
+	if err == nil {
+		r.flooded = len(cts)
+	}
+	return r, inputs, err
+}
+
+// alive stops w if the owner has freed the ciphertext.
+func (in *input) alive(w *rlwe.Work) *input {
+	w.Fail(w.Holds(in.value.Ring, in.value.Polys))
+	return in
+}
+
+// opening is the share sᵢ·c₁ + flooding noise, added after the Lagrange weight and as wide as the ciphertext's bound demands.
+func (in *input) opening(r *Round, p *Participant, section int) backend.Form {
+	return backend.Form{
+		Terms: []backend.Term{p.times(backend.Of(in.c1), false)},
+		Noise: []backend.Noise{p.flood(r, "flooding", section, in.value.Meta.FloodBits())},
+	}
+}
+
+// phase is the terms of c₀ plus the addends.
+func (in *input) phase(addends []backend.Polys) []backend.Term {
+	return append(rlwe.Terms(addends...), backend.Term{X: backend.Of(in.c0)})
+}
+
+// Decryption opens ciphertexts to whoever sees the aggregate: Outcome.Plaintexts.
+// It opens every slot, and works at each ciphertext's own level; lower them to
+// [schemes.Meta.ForRelease] first, for the fewest bytes. The share is
+//
+//	sᵢ·c₁ + flooding noise.
+func Decryption(ev *schemes.Evaluator, a Attempt, cts ...*schemes.Ciphertext) (*Round, error) {
+	r, inputs, err := newInputRound(ev, a, "a decryption", schemes.Meta.Release, cts)
+	if err != nil {
+		return nil, err
+	}
+	for i := range inputs {
+		r.addSection(inputs[i].q, 1, partBytes)
+	}
+	r.form = func(w *rlwe.Work, p *Participant, _ backend.Polys, section, _ int) backend.Form {
+		return inputs[section].alive(w).opening(r, p, section)
+	}
+	r.device().Finalize = func(w *rlwe.Work, addends [][]backend.Polys) *Outcome {
+		o := &Outcome{Plaintexts: make([]*schemes.Plaintext, len(inputs))}
+		for i := range inputs {
+			in := inputs[i].alive(w)
+			polys := w.Open(in.phase(addends[i]), in.q, w.Space(in.result.Level(), in.result.Prime(), opaque.Of(&in.result)))
+			o.Plaintexts[i] = new(schemes.Plaintext)
+			*opaque.Of(o.Plaintexts[i]) = rlwe.Value[schemes.Meta]{Meta: in.result, Ring: w.Ring, Polys: polys}
+		}
+		return o
+	}
+	return r, nil
+}
+
+// KeySwitch re-encrypts ciphertexts for recipients, and opens them to nobody else.
+// Outcome.Ciphertexts holds all of them for the first recipient, then all for the
+// second, and so on; each recipient calls [schemes.Evaluator.Decrypt]. The caller
+// must have verified whose keys these are. For a key (b, a) and a small, fresh u, the share is
+//
+//	(sᵢ·c₁ + u·b + flooding noise, u·a + e).
+func KeySwitch(ev *schemes.Evaluator, a Attempt, recipients []*schemes.PublicKey, cts ...*schemes.Ciphertext) (*Round, error) {
+	r, inputs, err := newInputRound(ev, a, "a key switch", schemes.Meta.Release, cts)
+	if err != nil {
+		return nil, err
+	}
+	if len(recipients) == 0 {
+		return nil, errors.New("no recipients")
+	}
+	keys := make([]*rlwe.Key, len(recipients))
+	for i, recipient := range recipients {
+		if recipient == nil {
+			return nil, rlwe.ErrFreed
+		}
+		keys[i] = opaque.Of(recipient)
+		if err := r.ring().Holds(keys[i].Ring, keys[i].B.Polys); err != nil {
+			return nil, err
+		}
+		for _, in := range inputs {
+			if level := in.result.Level(); keys[i].Level < level {
+				return nil, fmt.Errorf("%w: a recipient's key was made for level %d, but level %d needs it", schemes.ErrMissingKey, keys[i].Level, level)
+			}
+			r.addSection(in.q, 1, partBytes)
+			r.addSection(in.q, 1, partBytes)
+		}
+	}
+	r.flooded *= len(keys)
+	r.form = func(w *rlwe.Work, p *Participant, _ backend.Polys, section, _ int) backend.Form {
+		pair := section / 2
+		in, key := inputs[pair%len(inputs)].alive(w), keys[pair/len(inputs)]
+		w.Fail(w.Holds(key.Ring, key.B.Polys))
+		u := backend.Of(w.Ternary(w.Secret(in.q, 1), p.private(r, "encryption secret", pair)))
+		if section%2 == 1 {
+			return backend.Form{Terms: []backend.Term{{X: u, Y: key.Second()}}, Noise: p.noise(r, section, 0)}
+		}
+		form := in.opening(r, p, section)
+		form.Terms = append(form.Terms, backend.Term{X: u, Y: backend.Of(key.B.Polys)})
+		return form
+	}
+	r.device().Finalize = func(w *rlwe.Work, addends [][]backend.Polys) *Outcome {
+		o := new(Outcome)
+		for pair := range len(addends) / 2 {
+			in := inputs[pair%len(inputs)].alive(w)
+			ct := w.New(in.q, 2)
+			w.Set(ct.At(0), in.phase(addends[2*pair])...)
+			w.Set(ct.At(1), rlwe.Terms(addends[2*pair+1]...)...)
+			o.Ciphertexts = append(o.Ciphertexts, newCiphertext(w.Ring, in.result, ct))
+		}
+		return o
+	}
+	return r, nil
+}

@@ -1,0 +1,27 @@
+// Package protocol is the mathematics of the multiparty protocols. It knows
+// nothing of networks, signatures or storage.
+//
+// Every protocol has one shape. Anyone builds the public [Round] for an [Attempt],
+// with [PublicKey], [Relinearization], [Galois], [Decryption], [KeySwitch],
+// [Refresh] or [Sum]. Each participant calls [Join] and makes its share, part by
+// part, as packed bytes. Someone adds the parts in an [Aggregate], everyone
+// checks that sum by [Fingerprint], and [Round.Finalize] turns it into keys,
+// ciphertexts or plaintexts.
+//
+// A key starts as one [NewSecret] per party, all of whom are needed.
+// [Participant.Deal] and [Receiver] turn those into Shamir shares, of which any
+// threshold suffices, and later into new shares for other members.
+//
+// # What the caller must ensure
+//
+// Package rounds does the first three.
+//   - No attempt's ID is used twice, or for two inputs. After a restart or a change
+//     of participants, begin a new attempt, from the first round.
+//   - Participants commit to their shares before any is revealed.
+//   - An aggregate is checked before anything is done with its outcome. Above all,
+//     a second round of Relinearization on a false aggregate gives away the key.
+//   - A participant decrypts, switches or refreshes only ciphertexts that it
+//     computed itself, or it is a decryption oracle.
+//   - The [Round.Flooded] shares of a keyset are counted, retries included. Each
+//     adds 2^-40 to the statistical distance.
+package protocol

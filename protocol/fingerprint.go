@@ -1,0 +1,183 @@
+package protocol
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/rlwe"
+)
+
+// ErrFalseAggregate reports an aggregate that is not the sum of the shares whose
+// fingerprints were given. To blame someone, have the combiner show each share:
+// if one matches its sender's commitment but not its fingerprint, that sender
+// lied, and otherwise the combiner did.
+var ErrFalseAggregate = errors.New("the aggregate is not the sum of the shares")
+
+// Fingerprint is a few inner products of a share, or of an aggregate, with a
+// challenge. It is linear, so the shares' fingerprints sum to the aggregate's.
+//
+// For each prime q and repetition, it is Σ_k γ_k·⟨x_k, ρ⟩ over the polynomials x_k,
+// for a uniform polynomial ρ and uniform scalars γ_k. A nonzero difference passes
+// with odds of at most 2/q, and there are enough repetitions for 2^-128. That holds
+// only if the challenge is hashed from the aggregate and from commitments to all
+// shares. A Fingerprint is safe for concurrent use.
+type Fingerprint struct {
+	round *Round
+	key   [32]byte
+	// repeats[j] is the primes that take part in repetition j.
+	repeats []backend.Basis
+
+	mu    sync.Mutex
+	sums  [][]uint64 // by repetition and prime
+	added []bool
+	left  int
+	rho   backend.Polys // held from the first part to the last
+}
+
+const soundnessBits = 128
+
+func (r *Round) repeats() []backend.Basis {
+	var used backend.Basis
+	for _, section := range r.device().Sections {
+		used |= section.Basis
+	}
+	var repeats []backend.Basis
+	for i := range used.All() {
+		gain := bits.Len64(r.ring().Ring.Primes[i]) - 2 // 2/q < 2^-gain
+		for j := 0; j*gain < soundnessBits; j++ {
+			if j == len(repeats) {
+				repeats = append(repeats, 0)
+			}
+			repeats[j] |= 1 << i
+		}
+	}
+	return repeats
+}
+
+// FingerprintSize is the length in bytes of a fingerprint.
+func (r *Round) FingerprintSize() int {
+	size := 0
+	for _, primes := range r.repeats() {
+		size += 8 * primes.Len()
+	}
+	return size
+}
+
+// NewFingerprint starts the fingerprint of one share or aggregate.
+func (r *Round) NewFingerprint(challenge [32]byte) *Fingerprint {
+	f := &Fingerprint{
+		round: r, key: rlwe.Derive(&challenge, "challenge "+string(r.label[:])),
+		repeats: r.repeats(), added: make([]bool, len(r.parts)), left: len(r.parts),
+	}
+	for range f.repeats {
+		f.sums = append(f.sums, make([]uint64, len(r.ring().Ring.Primes)))
+	}
+	return f
+}
+
+// Add takes in a part, in any order. It is safe on any bytes, and ignores a part that it already has.
+func (f *Fingerprint) Add(part int, packed []byte) error {
+	r := f.round
+	if err := r.checkPart(part, packed); err != nil {
+		return err
+	}
+	w := r.ring().Begin()
+	x := unpack(w, w.Temp(r.basis(part), r.parts[part].count), packed)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if w.Failed() || f.added[part] {
+		return w.End()
+	}
+	rho := f.rho
+	if rho.Buf == nil {
+		rho = w.Set(w.Temp(f.repeats[0], len(f.repeats)), backend.Term{X: rlwe.Uniform(rlwe.Derive(&f.key, "polynomials"), 0)})
+	}
+	products := make([][]uint64, len(f.repeats))
+	for j, primes := range f.repeats {
+		if primes &= x.Basis; primes != 0 {
+			products[j] = make([]uint64, x.Count*primes.Len())
+			w.Do(func() error { return w.Ops.Dot(products[j], x.Over(primes), backend.Of(rho.At(j))) })
+		}
+	}
+	if w.Failed() {
+		return w.End()
+	}
+	scalars := rand.NewChaCha8(rlwe.Derive(&f.key, "scalars", uint64(part)))
+	for j, primes := range f.repeats {
+		primes &= x.Basis
+		for k, product := range products[j] {
+			i := primes.At(k % primes.Len())
+			q := r.ring().Ring.Primes[i]
+			f.sums[j][i] = (f.sums[j][i] + backend.MulMod(product, below(scalars, q), q)) % q
+		}
+	}
+	f.added[part], f.rho = true, rho
+	if f.left--; f.left > 0 {
+		w.Keep(rho)
+	} else {
+		defer rho.Free()
+	}
+	return w.End()
+}
+
+// below draws uniformly by rejection, which unlike rand's own methods is fixed for good.
+func below(source rand.Source, q uint64) uint64 {
+	for {
+		if x := source.Uint64() >> bits.LeadingZeros64(q); x < q {
+			return x
+		}
+	}
+}
+
+// Bytes returns the fingerprint, or ErrIncomplete until every part is in.
+func (f *Fingerprint) Bytes() ([]byte, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.left > 0 {
+		return nil, fmt.Errorf("%w: a fingerprint lacks part %d", ErrIncomplete, slices.Index(f.added, false))
+	}
+	var out []byte
+	for j, primes := range f.repeats {
+		for i := range primes.All() {
+			out = binary.LittleEndian.AppendUint64(out, f.sums[j][i])
+		}
+	}
+	return out, nil
+}
+
+// Check verifies that the fingerprints of the shares, one from each participant,
+// sum to that of the aggregate. It is safe on any bytes.
+func (r *Round) Check(aggregate []byte, shares ...[]byte) error {
+	if len(shares) != len(r.attempt.Participants) {
+		return fmt.Errorf("%w: %d fingerprints for %d participants", ErrIncomplete, len(shares), len(r.attempt.Participants))
+	}
+	var moduli []uint64
+	for _, primes := range r.repeats() {
+		for i := range primes.All() {
+			moduli = append(moduli, r.ring().Ring.Primes[i])
+		}
+	}
+	sums := make([]uint64, len(moduli))
+	for n, share := range shares {
+		if len(share) != 8*len(moduli) {
+			return fmt.Errorf("%w: fingerprint number %d has %d bytes, but should have %d", ErrMalformed, n, len(share), 8*len(moduli))
+		}
+		for k, q := range moduli {
+			x := binary.LittleEndian.Uint64(share[8*k:])
+			if x >= q {
+				return fmt.Errorf("%w: fingerprint number %d is not reduced", ErrMalformed, n)
+			}
+			sums[k] = (sums[k] + x) % q
+		}
+	}
+	if want, err := binary.Append(nil, binary.LittleEndian, sums); err != nil || !slices.Equal(want, aggregate) {
+		return ErrFalseAggregate
+	}
+	return nil
+}

@@ -1,0 +1,224 @@
+package protocol
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/rlwe"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// NewSecret draws a party's part of a new collective key: the key is the sum of
+// the given number of such secrets, and all of them take part in every run.
+func NewSecret(ev *schemes.Evaluator, parties int) (*schemes.SecretKey, error) {
+	if parties < 1 || parties > ev.Setting().Parties {
+		return nil, fmt.Errorf("%w: a key of %d parties, in a setting of %d", schemes.ErrMismatch, parties, ev.Setting().Parties)
+	}
+	var seed [32]byte
+	rand.Read(seed[:])
+	defer clear(seed[:])
+	w := opaque.Of(ev).Begin()
+	s := w.Ternary(w.Secret(w.Extended(w.Top()), 1), seed)
+	return newSecretKey(w, rlwe.Secret{Poly: s, Needed: parties})
+}
+
+// newSecretKey ends w, and keeps the secret that it made.
+func newSecretKey(w *rlwe.Work, s rlwe.Secret) (*schemes.SecretKey, error) {
+	w.Keep(s.Poly)
+	if err := w.End(); err != nil {
+		return nil, err
+	}
+	key := new(schemes.SecretKey)
+	s.Ring = w.Ring
+	*opaque.Of(key) = s
+	return key, nil
+}
+
+var errClosed = errors.New("the participant has left the attempt")
+
+type seedBox = opaque.Box[[32]byte]
+
+// Participant is one party's private side of an attempt. It draws the attempt's
+// private seed, which lives only in its memory. It is safe for concurrent use,
+// and never prints.
+type Participant struct {
+	seedBox
+	attempt Attempt
+	self    int
+	secret  *rlwe.Secret
+	// weight is the Lagrange coefficient, or nil for an additive secret.
+	weight backend.Scalars
+	masks  []maskKey
+
+	life   sync.RWMutex // held for reading while a share is made
+	closed bool
+
+	mu        sync.Mutex
+	answered  map[string]*Round
+	ephemeral backend.Polys
+}
+
+type maskKey struct {
+	key    [32]byte
+	negate bool
+}
+
+// Join enters an attempt as party self, borrowing its secret.
+//
+// maskKeys maps every other participant to a random key that only those two know.
+// Make needs them for a Shamir share; Deal never does. With a secret from
+// NewSecret they may be nil, but then for every participant alike.
+func Join(a Attempt, self int, secret *schemes.SecretKey, maskKeys map[int][32]byte) (*Participant, error) {
+	a, err := a.sorted()
+	if err != nil {
+		return nil, err
+	}
+	if secret == nil || opaque.Of(secret).Poly.Buf == nil {
+		return nil, rlwe.ErrFreed
+	}
+	s, count := opaque.Of(secret), len(a.Participants)
+	switch {
+	case !slices.Contains(a.Participants, self):
+		return nil, fmt.Errorf("%w: party %d is not a participant", schemes.ErrMismatch, self)
+	case s.Point != 0 && s.Point != self:
+		return nil, fmt.Errorf("%w: party %d has the share of party %d", schemes.ErrMismatch, self, s.Point)
+	case count < s.Needed || (s.Point == 0 && count != s.Needed):
+		return nil, fmt.Errorf("%w: %d participants, but the key needs %d", schemes.ErrMismatch, count, s.Needed)
+	}
+	p := &Participant{attempt: a, self: self, secret: s, answered: map[string]*Round{}}
+	for _, other := range a.Participants {
+		if other == self || maskKeys == nil {
+			continue
+		}
+		key := maskKeys[other]
+		if key == [32]byte{} {
+			return nil, fmt.Errorf("%w: no mask key with party %d", schemes.ErrMissingKey, other)
+		}
+		p.masks = append(p.masks, maskKey{key, other < self})
+	}
+	if s.Point != 0 {
+		p.weight = lagrange(s.Ring.Params, a.Participants, self, 0)
+	}
+	rand.Read(p.seed()[:])
+	return p, nil
+}
+
+func (p *Participant) seed() *[32]byte { return opaque.Of(p) }
+
+// Format prints a placeholder, whatever the verb.
+func (*Participant) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "(participant)") }
+
+// Close erases the attempt's secrets. A second call, or one on nil, does nothing.
+func (p *Participant) Close() {
+	if p == nil {
+		return
+	}
+	p.life.Lock()
+	defer p.life.Unlock()
+	p.closed = true
+	clear(p.seed()[:])
+	clear(p.masks)
+	p.secret.Ring.Erase(p.ephemeral)
+	p.ephemeral = backend.Polys{}
+}
+
+// Make writes a part of the party's share into dst, of length PartSize. A second
+// call gives the same bytes, so a share need not be kept for a resend.
+//
+// A participant answers one Round value of each protocol. It refuses another,
+// since two answers with one randomness would give away its secret.
+func (p *Participant) Make(r *Round, part int, dst []byte) error {
+	if part < 0 || part >= r.Parts() || len(dst) != r.PartSize(part) {
+		return fmt.Errorf("part %d of %d has %d bytes, not %d", part, r.Parts(), r.PartSize(part), len(dst))
+	}
+	w, at := r.ring().Begin(), r.parts[part]
+	share := w.Temp(r.basis(part), at.count)
+	w.Do(func() error { return r.makeShare(p, share, at.section, at.from) })
+	w.Do(func() error { return w.Ops.Pack(dst, share) })
+	return w.End()
+}
+
+func (r *Round) makeShare(p *Participant, dst backend.Polys, section, from int) error {
+	p.life.RLock()
+	defer p.life.RUnlock()
+	if err := p.answer(r); err != nil {
+		return err
+	}
+	w := r.ring().Begin()
+	form := r.form(w, p, dst, section, from)
+	form.Terms = slices.Grow(form.Terms, len(p.masks))
+	for i := range p.masks {
+		pair := rlwe.Derive(&p.masks[i].key, "mask "+string(r.label[:]), uint64(section))
+		form.Terms = append(form.Terms, backend.Term{X: rlwe.Uniform(pair, from), Negate: p.masks[i].negate})
+	}
+	w.Eval(dst, form)
+	return w.End()
+}
+
+// answer records that p answers r, or says why it must not.
+func (p *Participant) answer(r *Round) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch earlier := p.answered[r.name]; {
+	case p.closed:
+		return errClosed
+	case r.form == nil:
+		return fmt.Errorf("%w: the parts of a sum are the owner's packed ciphertexts", schemes.ErrMismatch)
+	case r.attempt.ID != p.attempt.ID || !slices.Equal(r.attempt.Participants, p.attempt.Participants):
+		return fmt.Errorf("%w: the round belongs to another attempt", schemes.ErrMismatch)
+	case p.weight != nil && len(p.masks) < len(p.attempt.Participants)-1:
+		return fmt.Errorf("%w: a Shamir share needs mask keys", schemes.ErrMissingKey)
+	case earlier != nil && earlier != r:
+		return fmt.Errorf("%w: this attempt has already answered %s", schemes.ErrMismatch, r.name)
+	case r.name == secondRound && p.answered[firstRound] == nil:
+		return fmt.Errorf("%w: only the participant that answered round 1 can answer round 2", schemes.ErrMismatch)
+	}
+	if err := r.ring().Holds(p.secret.Ring, p.secret.Poly); err != nil {
+		return err
+	}
+	p.answered[r.name] = r
+	return nil
+}
+
+// private is the key of the participant's own randomness for one purpose in a section.
+func (p *Participant) private(r *Round, purpose string, section int) [32]byte {
+	return rlwe.Derive(p.seed(), purpose+" "+string(r.label[:]), uint64(section))
+}
+
+// noise is a fresh error for each polynomial of a section, from the given one on.
+func (p *Participant) noise(r *Round, section, from int) []backend.Noise {
+	return []backend.Noise{rlwe.Draw(backend.Error, p.private(r, "noise", section), from)}
+}
+
+// flood is noise of the given width for a section of one polynomial.
+func (p *Participant) flood(r *Round, purpose string, section, bits int) backend.Noise {
+	noise := rlwe.Draw(backend.Flood, p.private(r, purpose, section), 0)
+	noise.Bits = bits
+	return noise
+}
+
+// times is the term ±s·y, where the weighted secrets s of all participants sum to the key.
+func (p *Participant) times(y backend.Operand, negate bool) backend.Term {
+	return backend.Term{X: backend.Of(p.secret.Poly), Y: y, Scale: p.weight, Negate: negate}
+}
+
+// gadget is the term P·s on the primes of one digit for each polynomial, from the given one on.
+func (p *Participant) gadget(digits []backend.Basis, from int) backend.Term {
+	r := p.secret.Ring
+	from %= len(digits)
+	return backend.Term{X: backend.Of(p.secret.Poly), Scale: p.weighted(r.Ratio(r.Special(), 0)), Only: slices.Concat(digits[from:], digits[:from])}
+}
+
+// weighted multiplies by the Lagrange weight.
+func (p *Participant) weighted(s backend.Scalars) backend.Scalars {
+	if p.weight == nil {
+		return s
+	}
+	return p.secret.Ring.Scalars(func(i int, q uint64) uint64 { return backend.MulMod(s[i], p.weight[i], q) })
+}

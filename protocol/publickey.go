@@ -1,0 +1,35 @@
+package protocol
+
+import (
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/rlwe"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// PublicKey makes the collective public key, Outcome.Keys.Public. With a common
+// polynomial a, the share is
+//
+//	−sᵢ·a + e.
+func PublicKey(ev *schemes.Evaluator, a Attempt) (*Round, error) {
+	r, err := newRound(ev, a, "the public key")
+	if err != nil {
+		return nil, err
+	}
+	level, common := r.ring().Top(), r.common(0)
+	r.addSection(r.ring().Extended(level), 1, partBytes)
+	r.form = func(_ *rlwe.Work, p *Participant, _ backend.Polys, _, _ int) backend.Form {
+		return backend.Form{Terms: []backend.Term{p.times(common, true)}, Noise: p.noise(r, 0, 0)}
+	}
+	r.device().Finalize = func(w *rlwe.Work, addends [][]backend.Polys) *Outcome {
+		key := new(schemes.PublicKey)
+		r.setKey(opaque.Of(key), rlwe.PublicKey, level, rlwe.Share(total(w, addends[0])))
+		opaque.Of(key).Common = *common.Uniform
+		return &Outcome{Keys: schemes.Keys{Public: key}}
+	}
+	return r, nil
+}
+
+func (r *Round) setKey(k *rlwe.Key, kind uint64, level int, b rlwe.Shared) {
+	k.Ring, k.Kind, k.Level, k.Parties, k.B = r.ring(), kind, level, r.setting.Parties, b
+}

@@ -1,0 +1,70 @@
+package protocol
+
+import (
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/rlwe"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// Refresh is collective bootstrapping: Outcome.Ciphertexts hold the same values at
+// the top level, and for BFV with fresh noise. It works at each ciphertext's own
+// level; lower them to [schemes.Meta.ForRefresh] first, for the fewest bytes.
+//
+// The ciphertext is opened under the sum of private masks Mᵢ, and encrypted again
+// with a common polynomial a, less those masks. The share is
+//
+//	(sᵢ·c₁ − Mᵢ + e, −sᵢ·a + Mᵢ + e′).
+//
+// For BFV, Mᵢ embeds a uniform plaintext and e floods. For CKKS, Mᵢ is itself
+// flooding noise, wide enough to hide message and noise alike.
+func Refresh(ev *schemes.Evaluator, a Attempt, cts ...*schemes.Ciphertext) (*Round, error) {
+	r, inputs, err := newInputRound(ev, a, "a refresh", schemes.Meta.Refresh, cts)
+	if err != nil {
+		return nil, err
+	}
+	top := r.ring().At(r.ring().Top())
+	for i := range inputs {
+		r.addSection(inputs[i].q, 1, partBytes)
+		r.addSection(top, 1, partBytes)
+	}
+	r.form = func(w *rlwe.Work, p *Participant, dst backend.Polys, section, _ int) backend.Form {
+		i, opens := section/2, section%2 == 0
+		in := inputs[i].alive(w)
+		t := w.Plain(in.result.Prime())
+		var form backend.Form
+		switch {
+		case !opens:
+			form = backend.Form{Terms: []backend.Term{p.times(r.common(i), true)}, Noise: p.noise(r, section, 0)}
+		case t != 0:
+			form = in.opening(r, p, section)
+		default:
+			form = backend.Form{Terms: []backend.Term{p.times(backend.Of(in.c1), false)}, Noise: p.noise(r, section, 0)}
+		}
+		if t == 0 {
+			mask := p.flood(r, "refresh mask", i, in.value.Meta.MaskBits())
+			mask.Negate = opens
+			form.Noise = append(form.Noise, mask)
+			return form
+		}
+		mask := w.Set(w.Secret(t, 1), backend.Term{X: rlwe.Uniform(p.private(r, "refresh mask", i), 0), Negate: opens})
+		form.Lift = w.Embed(mask, dst.Basis, true)
+		return form
+	}
+	r.device().Finalize = func(w *rlwe.Work, addends [][]backend.Polys) *Outcome {
+		o := &Outcome{Ciphertexts: make([]*schemes.Ciphertext, len(inputs))}
+		for i := range inputs {
+			in := inputs[i].alive(w)
+			masked := w.Set(w.Temp(in.q, 1), in.phase(addends[2*i])...)
+			lift := &backend.Lift{Src: masked}
+			if t := w.Plain(in.result.Prime()); t != 0 {
+				lift = w.Embed(w.Eval(w.Temp(t, 1), backend.Form{Lift: w.Extract(masked, t), Coefficients: true}), top, true)
+			}
+			ct := w.New(top, 2)
+			w.Eval(ct.At(0), backend.Form{Terms: rlwe.Terms(addends[2*i+1]...), Lift: lift})
+			w.Set(ct.At(1), backend.Term{X: r.common(i)})
+			o.Ciphertexts[i] = newCiphertext(w.Ring, in.result, ct)
+		}
+		return o
+	}
+	return r, nil
+}

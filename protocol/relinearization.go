@@ -1,0 +1,94 @@
+package protocol
+
+import (
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/rlwe"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+const (
+	firstRound  = "round 1 of the relinearization key"
+	secondRound = "round 2 of the relinearization key"
+)
+
+// Relinearization makes the relinearization key for every level up to the given
+// one, in two rounds. This is the first; its Outcome.Next is the second, which
+// the same Participant answers, and which yields Outcome.Keys.Relinearization.
+//
+// For digit d, with a common polynomial a, gadget w_d and a small, unweighted
+// ephemeral secret uᵢ, the shares are
+//
+//	(−uᵢ·a + P·w_d·sᵢ + e, sᵢ·a + e′),   which sum to (h₀, h₁), and then
+//	sᵢ·h₀ + (uᵢ − sᵢ)·h₁ + e″,           which sums to b. The key is (b, h₁).
+func Relinearization(ev *schemes.Evaluator, a Attempt, level int) (*Round, error) {
+	digits, err := keyDigits(ev, level)
+	if err != nil {
+		return nil, err
+	}
+	r, err := newRound(ev, a, firstRound, uint64(level))
+	if err != nil {
+		return nil, err
+	}
+	basis := r.ring().Extended(level)
+	r.addSection(basis, len(digits), partBytes)
+	r.addSection(basis, len(digits), partBytes)
+	r.form = func(w *rlwe.Work, p *Participant, _ backend.Polys, section, from int) backend.Form {
+		form := backend.Form{Noise: p.noise(r, section, from)}
+		if common := r.common(from); section == 0 {
+			form.Terms = []backend.Term{{X: p.ephemeralSecret(w, basis), Y: common, Negate: true}, p.gadget(digits, from)}
+		} else {
+			form.Terms = []backend.Term{p.times(common, false)}
+		}
+		return form
+	}
+	r.device().Finalize = func(w *rlwe.Work, addends [][]backend.Polys) *Outcome {
+		h0, h1 := total(w, addends[0]), total(w, addends[1])
+		next, err := newRound(ev, r.attempt, secondRound, uint64(level))
+		if w.Fail(err); err == nil {
+			next.relinearizeWith(level, h0, h1)
+		}
+		return &Outcome{Next: next}
+	}
+	return r, nil
+}
+
+// relinearizeWith makes r the second round, which owns the first's aggregate.
+func (r *Round) relinearizeWith(level int, h0, h1 backend.Polys) {
+	r.held = []rlwe.Shared{rlwe.Share(h0), rlwe.Share(h1)}
+	r.addSection(h0.Basis, h0.Count, partBytes)
+	r.form = func(w *rlwe.Work, p *Participant, dst backend.Polys, _, from int) backend.Form {
+		w.Fail(w.Holds(w.Ring, r.held[0].Polys))
+		x, y := backend.Of(h0.Slice(from, from+dst.Count)), backend.Of(h1.Slice(from, from+dst.Count))
+		return backend.Form{
+			Terms: []backend.Term{p.times(x, false), {X: p.ephemeralSecret(w, h0.Basis), Y: y}, p.times(y, true)},
+			Noise: p.noise(r, 0, from),
+		}
+	}
+	r.device().Finalize = func(w *rlwe.Work, addends [][]backend.Polys) *Outcome {
+		w.Fail(w.Holds(w.Ring, r.held[1].Polys))
+		b := total(w, addends[0])
+		if w.Failed() {
+			return nil
+		}
+		key := new(schemes.EvaluationKey)
+		r.setKey(opaque.Of(key), rlwe.RelinKey, level, rlwe.Share(b))
+		opaque.Of(key).A = r.held[1].Part(0, h1.Count)
+		return &Outcome{Keys: schemes.Keys{Relinearization: key}}
+	}
+}
+
+// ephemeralSecret returns uᵢ, which the participant holds from its first use until Close.
+func (p *Participant) ephemeralSecret(w *rlwe.Work, basis backend.Basis) backend.Operand {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ephemeral.Buf == nil && !w.Failed() {
+		own := w.Begin()
+		u := own.Ternary(own.Secret(basis, 1), rlwe.Derive(p.seed(), "ephemeral secret"))
+		own.Keep(u)
+		if w.Fail(own.End()); !w.Failed() {
+			p.ephemeral = u
+		}
+	}
+	return backend.Of(p.ephemeral)
+}

@@ -1,0 +1,226 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/rlwe"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// ErrMalformed reports bytes from another party that have the wrong length, or
+// hold an unreduced coefficient. They have changed nothing.
+var ErrMalformed = errors.New("malformed share")
+
+// Attempt is one try at a run. All of it is public.
+type Attempt struct {
+	// ID must bind the group, keyset, epoch, run, participants and inputs, and a
+	// fresh nonce from every participant. Common polynomials and masks derive from it.
+	ID [32]byte
+	// Participants are those who send a share, in any order. A party goes by the
+	// point of its Shamir share, from 1 up; usually its place in the group.
+	Participants []int
+}
+
+// sorted returns a with its own, checked list of participants.
+func (a Attempt) sorted() (Attempt, error) {
+	var err error
+	a.Participants, err = sortedPoints(a.Participants, "participants")
+	return a, err
+}
+
+func sortedPoints(points []int, what string) ([]int, error) {
+	if len(points) < 1 || len(points) > schemes.MaxParties {
+		return nil, fmt.Errorf("%d %s, outside 1 to %d", len(points), what, schemes.MaxParties)
+	}
+	points = slices.Clone(points)
+	slices.Sort(points)
+	for i, x := range points {
+		if x < 1 || x > rlwe.MaxPoint || (i > 0 && x == points[i-1]) {
+			return nil, fmt.Errorf("among the %s, point %d is repeated or outside 1 to %d", what, x, rlwe.MaxPoint)
+		}
+	}
+	return points, nil
+}
+
+// Outcome is what a round yields; each constructor says which field it sets. The caller owns it.
+type Outcome struct {
+	Keys        schemes.Keys
+	Ciphertexts []*schemes.Ciphertext
+	Plaintexts  []*schemes.Plaintext
+	// Next is the run's second round, if it has one.
+	Next *Round
+}
+
+// Free frees everything in the outcome.
+func (o *Outcome) Free() {
+	if o == nil {
+		return
+	}
+	o.Keys.Free()
+	for _, ct := range o.Ciphertexts {
+		ct.Free()
+	}
+	for _, pt := range o.Plaintexts {
+		pt.Free()
+	}
+	o.Next.Free()
+}
+
+type (
+	device   = rlwe.Round[*Participant, *Outcome]
+	roundBox = opaque.Box[device]
+)
+
+// Round is the public side of one round of one attempt: the layout of a share,
+// and what to do with the shares' sum. It holds no secret, so a party that does
+// not participate can build it too. It borrows the ciphertexts and keys that it
+// was built from, and is safe for concurrent use.
+type Round struct {
+	roundBox
+	setting schemes.Setting
+	attempt Attempt
+	name    string
+	// label binds the attempt, the protocol and its public arguments.
+	label   [32]byte
+	parts   []part
+	flooded int
+	// form is a participant's share before masking; see rlwe.Round.Make.
+	form func(w *rlwe.Work, p *Participant, dst backend.Polys, section, from int) backend.Form
+	held []rlwe.Shared
+}
+
+// part is consecutive polynomials of a section.
+type part struct{ section, from, count int }
+
+// partBytes is the size up to which a part takes several polynomials.
+const partBytes = 2 << 20
+
+func newRound(ev *schemes.Evaluator, a Attempt, name string, arguments ...uint64) (*Round, error) {
+	a, err := a.sorted()
+	if err != nil {
+		return nil, err
+	}
+	r := &Round{setting: ev.Setting(), attempt: a, name: name}
+	if len(a.Participants) > r.setting.Parties {
+		return nil, fmt.Errorf("%w: %d participants, but the setting has %d parties", schemes.ErrMismatch, len(a.Participants), r.setting.Parties)
+	}
+	r.device().Ring = opaque.Of(ev)
+	r.device().Make = r.makeShare
+	numbers := append(make([]uint64, 0, 1+len(arguments)+len(a.Participants)), uint64(len(arguments)))
+	numbers = append(numbers, arguments...)
+	for _, x := range a.Participants {
+		numbers = append(numbers, uint64(x))
+	}
+	r.label = rlwe.Derive(&a.ID, string(r.ring().ID[:])+name, numbers...)
+	return r, nil
+}
+
+func (r *Round) device() *device  { return opaque.Of(r) }
+func (r *Round) ring() *rlwe.Ring { return r.device().Ring }
+
+// addSection appends polynomials to the share, in parts of at most that many bytes, but at least one each.
+func (r *Round) addSection(basis backend.Basis, count, bytes int) {
+	d := r.device()
+	most := max(bytes/r.ring().Ring.PackedSize(basis, 1), 1)
+	for from := 0; from < count; from += most {
+		r.parts = append(r.parts, part{len(d.Sections), from, min(most, count-from)})
+	}
+	d.Sections = append(d.Sections, rlwe.Section{Basis: basis, Count: count})
+}
+
+// common is the round's uniform polynomials, from the given one on.
+func (r *Round) common(from int) backend.Operand {
+	return rlwe.Uniform(rlwe.Derive(&r.label, "common"), from)
+}
+
+// Parts is the number of parts in a share.
+func (r *Round) Parts() int { return len(r.parts) }
+
+// PartSize is the length in bytes of a part, or 0 if there is no such part. A
+// part is a few whole polynomials with no header, so it can be sent by itself.
+func (r *Round) PartSize(i int) int {
+	if i < 0 || i >= len(r.parts) {
+		return 0
+	}
+	return r.ring().Ring.PackedSize(r.basis(i), r.parts[i].count)
+}
+
+// Flooded is how many polynomials of a share count against the keyset's flooding budget.
+func (r *Round) Flooded() int { return r.flooded }
+
+// Free releases what a second round keeps of the first. Other rounds hold nothing.
+func (r *Round) Free() {
+	if r != nil {
+		for i := range r.held {
+			r.held[i].Release()
+		}
+	}
+}
+
+func (r *Round) basis(i int) backend.Basis { return r.device().Sections[r.parts[i].section].Basis }
+
+func (r *Round) checkPart(i int, packed []byte) error {
+	if i < 0 || i >= len(r.parts) {
+		return fmt.Errorf("%w: %s has no part %d", ErrMalformed, r.name, i)
+	}
+	if len(packed) != r.PartSize(i) {
+		return fmt.Errorf("%w: part %d of %s has %d bytes, but should have %d", ErrMalformed, i, r.name, len(packed), r.PartSize(i))
+	}
+	return nil
+}
+
+// unpack sets dst to bytes of the right length, and returns dst.
+func unpack(w *rlwe.Work, dst backend.Polys, packed []byte) backend.Polys {
+	w.Do(func() error {
+		err := w.Ops.Unpack(dst, packed)
+		if errors.Is(err, backend.ErrUnreduced) {
+			return fmt.Errorf("%w: %w", ErrMalformed, err)
+		}
+		return err
+	})
+	return dst
+}
+
+// Finalize turns the sum of all shares into the outcome. It asks aggregate for
+// each part in turn, and is done with the bytes before it asks again.
+func (r *Round) Finalize(aggregate func(part int) ([]byte, error)) (*Outcome, error) {
+	w := r.ring().Begin()
+	addends := make([][]backend.Polys, len(r.device().Sections))
+	for s, section := range r.device().Sections {
+		addends[s] = []backend.Polys{w.Roomy(section.Basis, section.Count)}
+	}
+	for i, p := range r.parts {
+		var packed []byte
+		w.Do(func() (err error) {
+			if packed, err = aggregate(i); err != nil {
+				return err
+			}
+			return r.checkPart(i, packed)
+		})
+		unpack(w, addends[p.section][0].Slice(p.from, p.from+p.count), packed)
+	}
+	outcome := r.device().Finalize(w, addends)
+	if err := w.End(); err != nil {
+		return nil, err
+	}
+	return outcome, nil
+}
+
+// total returns the sum of the addends as a result. It adopts a lone scratch addend.
+func total(w *rlwe.Work, addends []backend.Polys) backend.Polys {
+	first := addends[0]
+	if len(addends) == 1 && w.Keep(first) {
+		return first
+	}
+	return w.Set(w.New(first.Basis, first.Count), rlwe.Terms(addends...)...)
+}
+
+func newCiphertext(r *rlwe.Ring, m schemes.Meta, polys backend.Polys) *schemes.Ciphertext {
+	ct := new(schemes.Ciphertext)
+	*opaque.Of(ct) = rlwe.Value[schemes.Meta]{Meta: m, Ring: r, Polys: polys}
+	return ct
+}

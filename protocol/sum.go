@@ -1,0 +1,42 @@
+package protocol
+
+import (
+	"fmt"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/rlwe"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// Sum adds the participants' input ciphertexts, so that the sum can be checked
+// like any aggregate: Outcome.Ciphertexts. It needs no secret and no Participant.
+// Part i of an owner's share is [schemes.Ciphertext.Pack] of a ciphertext that
+// inputs[i] describes.
+func Sum(ev *schemes.Evaluator, a Attempt, inputs ...schemes.Meta) (*Round, error) {
+	r, err := newRound(ev, a, "a sum", uint64(len(inputs)))
+	if err != nil {
+		return nil, err
+	}
+	if len(inputs) == 0 {
+		return nil, errNoCiphertexts
+	}
+	results := make([]schemes.Meta, len(inputs))
+	for i, m := range inputs {
+		if results[i], err = m.Sum(len(a.Participants)); err != nil {
+			return nil, err
+		}
+		if *opaque.Of(m.Setting().Preset) != r.ring().Params {
+			return nil, fmt.Errorf("%w: %v is not of preset %s", schemes.ErrMismatch, m, r.ring().Name)
+		}
+		r.addSection(r.ring().At(m.Level()), m.Degree()+1, m.Size())
+	}
+	r.device().Finalize = func(w *rlwe.Work, addends [][]backend.Polys) *Outcome {
+		o := new(Outcome)
+		for i, m := range results {
+			o.Ciphertexts = append(o.Ciphertexts, newCiphertext(w.Ring, m, total(w, addends[i])))
+		}
+		return o
+	}
+	return r, nil
+}
