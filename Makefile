@@ -1,0 +1,48 @@
+# The default build needs only Go. The others need a C compiler and the CUDA
+# toolkit, version 12 or 13, at CUDA_HOME; see docs/gpu.md.
+CUDA_HOME ?= /usr/local/cuda
+GO ?= go
+
+KERNELS := gpu/internal/kernels
+# The second directory is where conda puts the toolkit.
+TOOLKIT := $(CUDA_HOME) $(wildcard $(CUDA_HOME)/targets/*-linux)
+CUDA_GO = CGO_ENABLED=1 \
+	CGO_CFLAGS="-O2 -Wno-deprecated-declarations -I$(CURDIR)/gpu/internal/cuda/include $(TOOLKIT:%=-I%/include)" \
+	CGO_LDFLAGS="$(TOOLKIT:%=-L%/lib64/stubs) $(TOOLKIT:%=-L%/lib/stubs)" $(GO)
+
+# Fused multiply-adds would round differently from the CPU. The kernels use nothing
+# newer than PTX 7.8, and saying so lets every CUDA 12 driver load them.
+COMPILE = $(CUDA_HOME)/bin/nvcc -ptx -arch=compute_75 -std=c++17 --fmad=false -o $(1).raw $(KERNELS)/kernels.cu && \
+	sed -e 's/^\.version .*/.version 7.8/' -e '/^$$/d' $(1).raw >$(1) && rm $(1).raw
+
+.PHONY: build cuda cuda-tests test-cuda test-kernels ptx check-ptx
+
+build:
+	CGO_ENABLED=0 $(GO) build -o bin/witan ./cmd/witan
+
+cuda:
+	$(CUDA_GO) build -tags cuda -o bin/witan ./cmd/witan
+
+# Runs the kernels' source on the host, against the CPU backend. Needs C++, but no toolkit.
+test-kernels:
+	CGO_ENABLED=1 $(GO) test -tags emulate ./gpu/...
+
+# Runs the same tests on a card.
+test-cuda:
+	$(CUDA_GO) test -tags cuda ./gpu/...
+
+# Builds them as programs in bin, for compute-sanitizer or another machine.
+cuda-tests:
+	$(CUDA_GO) test -tags cuda -c -o bin/ ./gpu/...
+
+ptx:
+	$(call COMPILE,$(KERNELS)/kernels.ptx)
+
+# Needs the nvcc release that kernels.ptx names in its first lines.
+check-ptx:
+	mkdir -p bin
+	$(call COMPILE,bin/kernels.ptx)
+	@cmp -s bin/kernels.ptx $(KERNELS)/kernels.ptx || { echo "kernels.ptx is stale, or from another nvcc: run make ptx"; exit 1; }
+	for arch in 75 86 89; do $(CUDA_HOME)/bin/ptxas -arch=sm_$$arch -o bin/kernels.cubin bin/kernels.ptx || exit; done
+	sed -e 's/^\.target sm_75/.target sm_90/' -e 's,//sm_90 ,,' bin/kernels.ptx >bin/kernels90.ptx
+	$(CUDA_HOME)/bin/ptxas -arch=sm_90 -o bin/kernels.cubin bin/kernels90.ptx

@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"github.com/witan-fhe/witan/gpu/internal/kernels"
+	"github.com/witan-fhe/witan/internal/backend"
+)
+
+// Eval takes up to three kernels, besides the inverse transform of a lift's
+// source: noise draws integers, lift starts their transform, and eval ends it and
+// adds the terms. What exceeds one launch's arguments is summed beforehand.
+func (r *ring) Eval(dst backend.Polys, form backend.Form) error {
+	return r.b.do(r.p.CheckForm(dst, form), func() { r.eval(r.resolve(dst), dst.Buf, form) })
+}
+
+func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form) {
+	integers := form.Lift != nil || len(form.Noise) > 0
+	if !integers && r.sum(dst, form.Terms) {
+		return
+	}
+	var args kernels.EvalArgs
+	terms := form.Terms
+
+	// dst may be an operand, so only the last launch may write to it.
+	var partial polys
+	for len(terms)+int(args.TermCount) > kernels.MaxTerms || len(form.Noise) > kernels.MaxNoise {
+		if partial.Count == 0 {
+			partial = r.borrow(dst.basis, dst.count())
+		}
+		if len(form.Noise) > kernels.MaxNoise {
+			r.startIntegers(&args, r.borrow(dst.basis, dst.count()), backend.Form{Noise: form.Noise[:kernels.MaxNoise], Coefficients: form.Coefficients})
+			form.Noise = form.Noise[kernels.MaxNoise:]
+		}
+		terms = r.addTerms(&args, terms)
+		r.launchEval(partial, &args)
+		r.eraseNoise(&args)
+		args = kernels.EvalArgs{TermCount: 1}
+		args.Terms[0].X = kernels.Operand{Kind: kernels.Stored, Repeat: 1, Polys: partial.View}
+	}
+	r.addTerms(&args, terms)
+	if !integers {
+		r.launchEval(dst, &args)
+		return
+	}
+
+	inPlace := !dst.onHost && !reads(terms, dstBuf)
+	half := dst
+	if !inPlace {
+		half = r.borrow(dst.basis, dst.count())
+	}
+	r.startIntegers(&args, half, form)
+	if inPlace && form.Coefficients && args.TermCount == 0 && args.WipeWords == 0 {
+		return
+	}
+	r.launchEval(dst, &args)
+	if !inPlace {
+		r.eraseNoise(&args)
+	}
+}
+
+// eraseNoise clears the scratch memory that a launch took its noise from.
+func (r *ring) eraseNoise(args *kernels.EvalArgs) {
+	if args.WipeWords > 0 {
+		r.b.fill(args.Src.Base, int(args.Src.Count*args.Src.Stride)*r.n, 0)
+	}
+}
+
+func reads(terms []backend.Term, buf backend.Buffer) bool {
+	for i := range terms {
+		if terms[i].X.Polys.Buf == buf || terms[i].Y.Polys.Buf == buf {
+			return true
+		}
+	}
+	return false
+}
+
+// startIntegers puts the form's noise and lift into half, for args to go on from.
+func (r *ring) startIntegers(args *kernels.EvalArgs, half polys, form backend.Form) {
+	lift := kernels.LiftArgs{Transform: flag(!form.Coefficients)}
+	if form.Lift != nil {
+		lift.Source = r.liftSource(half, form.Lift)
+	}
+	if len(form.Noise) > 0 {
+		args.Wipe, args.WipeWords = r.drawNoise(&lift, half.count(), form.Noise)
+	}
+	r.launchLift(half, &lift)
+	args.Src, args.Start = half.View, kernels.FromHalfway
+	if form.Coefficients {
+		args.Start = kernels.FromCanonical
+	}
+}
+
+// addTerms adds as many terms as fit, and returns the others.
+func (r *ring) addTerms(args *kernels.EvalArgs, terms []backend.Term) []backend.Term {
+	for ; len(terms) > 0 && args.TermCount < kernels.MaxTerms; terms = terms[1:] {
+		t, out := &terms[0], &args.Terms[args.TermCount]
+		out.X, out.Y = r.operand(&t.X), r.operand(&t.Y)
+		out.Scale, out.Negate = r.scalars(t.Scale), flag(t.Negate)
+		out.Only, out.OnlyCount = words(r, t.Only), uint32(len(t.Only))
+		args.TermCount++
+	}
+	return terms
+}
+
+func (r *ring) operand(o *backend.Operand) kernels.Operand {
+	repeat := uint32(max(o.Repeat, 1))
+	switch {
+	case o.Uniform != nil:
+		return kernels.Operand{Kind: kernels.Uniform, Repeat: repeat, Stream: kernels.Stream(*o.Uniform)}
+	case o.Polys.Buf != nil:
+		return kernels.Operand{Kind: kernels.Stored, Repeat: repeat, Polys: r.resolve(o.Polys).View, Galois: words(r, o.Galois), GaloisCount: uint64(len(o.Galois))}
+	}
+	return kernels.Operand{}
+}
+
+// launchEval covers dst, and writes there unless args names its own outputs.
+func (r *ring) launchEval(dst polys, args *kernels.EvalArgs) {
+	args.Batch = r.batch(dst)
+	if args.Dst[0].Base == 0 {
+		args.Dst[0] = dst.View
+	}
+	launch(r.b, r.rowLaunch(kernels.Eval, dst), args)
+}
+
+// sum evaluates terms that are all plain stored polynomials, and reports whether they were.
+func (r *ring) sum(dst polys, terms []backend.Term) bool {
+	for i := range terms {
+		t := &terms[i]
+		x := &t.X
+		if x.Polys.Buf == nil || x.Repeat > 1 || len(x.Galois) > 0 || (x.Polys.Count > 1 && x.Polys.Count < dst.count()) ||
+			t.Y.Present() || t.Scale != nil || len(t.Only) > 0 {
+			return false
+		}
+	}
+	args := kernels.SumArgs{Batch: r.batch(dst)}
+	l := r.pairLaunch(kernels.Sum, dst)
+	for i := range terms {
+		if args.Count == kernels.MaxSummands {
+			if args.Dst.Base == 0 {
+				args.Dst = r.borrow(dst.basis, dst.count()).View
+			}
+			launch(r.b, l, &args)
+			args.Summands[0], args.Count, args.Negate = args.Dst, 1, 0
+		}
+		x := r.resolve(terms[i].X.Polys).View
+		if x.Count == 1 {
+			x.Stride = 0
+		}
+		args.Summands[args.Count] = x
+		args.Negate |= flag(terms[i].Negate) << args.Count
+		args.Count++
+	}
+	args.Dst = dst.View
+	launch(r.b, l, &args)
+	return true
+}
+
+// drawNoise draws count polynomials of each noise, for lift to read, and returns
+// the memory that holds them.
+func (r *ring) drawNoise(lift *kernels.LiftArgs, count int, noise []backend.Noise) (kernels.Address, uint64) {
+	args := kernels.NoiseArgs{LogN: uint32(r.logN), Count: uint32(count)}
+	l := kernels.Launch{Kernel: kernels.Noise, X: ceilDiv(count*r.n/8, 128), Y: len(noise), Threads: 128, SharedWords: 4 * kernels.WarpWords}
+	var offsets [kernels.MaxNoise]kernels.Address
+	bytes := 0
+	for i := range noise {
+		n := &noise[i]
+		offsets[i] = kernels.Address(bytes)
+		args.Draws[i] = kernels.Draw{Distribution: uint32(n.Distribution), Bits: uint32(n.Bits), Stream: kernels.Stream(n.Stream)}
+		lift.Noise[i] = kernels.Integers{Scale: r.scalars(n.Scale), Negate: flag(n.Negate)}
+		if n.Distribution != backend.Flood {
+			bytes += count * r.n
+			continue
+		}
+		rows := ceilDiv(n.Bits+2, 64)
+		lift.Noise[i].Rows = uint32(rows)
+		bytes += count * r.n * 8 * rows
+		l.X = count * r.n / 256
+	}
+	base := r.b.borrow(bytes)
+	for i := range noise {
+		args.Draws[i].Dst, lift.Noise[i].Words = base+offsets[i], base+offsets[i]
+	}
+	lift.NoiseCount = uint64(len(noise))
+	launch(r.b, l, &args)
+	return base, uint64(bytes / 8)
+}

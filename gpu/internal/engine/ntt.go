@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"github.com/witan-fhe/witan/gpu/internal/kernels"
+	"github.com/witan-fhe/witan/internal/backend"
+)
+
+func (r *ring) NTT(dst, src backend.Polys) error {
+	return r.b.do(r.p.CheckPair(dst, src), func() {
+		out := r.resolve(dst)
+		half := r.workspace(out)
+		l, logWidth := r.columnLaunch(kernels.NTTForwardColumns, out)
+		launch(r.b, l, &kernels.PassArgs{Batch: r.batch(out), Dst: half.View, Src: r.resolve(src).View, LogWidth: logWidth})
+		r.forwardRows(out, half)
+	})
+}
+
+func (r *ring) InverseNTT(dst, src backend.Polys) error {
+	return r.b.do(r.p.CheckPair(dst, src), func() { r.inverseNTT(r.resolve(dst), r.resolve(src)) })
+}
+
+// forwardRows finishes a forward transform.
+func (r *ring) forwardRows(dst, half polys) {
+	r.launchEval(dst, &kernels.EvalArgs{Src: half.View, Start: kernels.FromHalfway})
+}
+
+func (r *ring) inverseNTT(dst, src polys) {
+	half := r.workspace(dst)
+	r.inverseRows(half, src)
+	r.inverseColumns(dst, half, true, r.scalars(r.inverseN))
+}
+
+// inverseRows starts an inverse transform.
+func (r *ring) inverseRows(dst, src polys) {
+	launch(r.b, r.rowLaunch(kernels.NTTInverseRows, dst), &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: src.View})
+}
+
+// inverseColumns finishes an inverse transform if src is halfway, and scales.
+func (r *ring) inverseColumns(dst, src polys, halfway bool, scale kernels.Address) {
+	l, logWidth := r.columnLaunch(kernels.NTTInverseColumns, dst)
+	launch(r.b, l, &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: src.View, Scale: scale, LogWidth: logWidth, Halfway: flag(halfway)})
+}

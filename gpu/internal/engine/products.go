@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"encoding/binary"
+
+	"github.com/witan-fhe/witan/gpu/internal/kernels"
+	"github.com/witan-fhe/witan/internal/backend"
+)
+
+func (r *ring) Tensor(op backend.Tensor) error {
+	return r.b.do(r.p.CheckTensor(op), func() {
+		dst := r.resolve(op.Dst)
+		products := r.slice(dst, 0, op.A.Count/2)
+		launch(r.b, r.pairLaunch(kernels.Tensor, products), &kernels.TensorArgs{
+			Batch: r.batch(products), Dst: dst.View, A: r.resolve(op.A).View, B: r.resolve(op.B).View, Accumulate: uint64(flag(op.Accumulate)),
+		})
+	})
+}
+
+func (r *ring) Dot(out []uint64, x backend.Polys, y backend.Operand) error {
+	return r.b.do(r.p.CheckDot(out, x, y), func() {
+		left, limbs, parts := r.resolve(x), x.Basis.Len(), ceilDiv(r.n, 4096)
+		args := kernels.DotArgs{Batch: r.batch(left), X: left.View, Y: r.operand(&y), Parts: uint64(parts)}
+		sums := r.b.staging.take(int64(8 * len(out) * parts))
+		defer r.b.staging.put(sums)
+		args.Out = sums.Address
+		launch(r.b, kernels.Launch{Kernel: kernels.Dot, X: x.Count * parts, Y: limbs, Threads: 128, SharedWords: 4 * kernels.WarpWords}, &args)
+		if r.b.wait(); r.b.err != nil {
+			return
+		}
+		clear(out)
+		for j := range len(out) * parts {
+			limb := j % limbs
+			total := &out[j/limbs/parts*limbs+limb]
+			*total = (*total + binary.NativeEndian.Uint64(sums.Host[8*j:])) % r.p.Primes[args.Batch.Limbs[limb]]
+		}
+	})
+}

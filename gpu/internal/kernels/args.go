@@ -1,0 +1,202 @@
+package kernels
+
+// These types mirror the structs of the same names in the .cuh files, field for
+// field; the comments are there. The emulator checks that the sizes agree.
+
+// Limits of one launch.
+const (
+	MaxNoise    = 4
+	MaxTerms    = 6
+	MaxSummands = 32
+	// WarpWords is the shared memory that a warp needs for a chunk.
+	WarpWords = 288
+)
+
+// Values of Prime.Arithmetic.
+const (
+	Wide = iota
+	Narrow
+	Roomy
+)
+
+// Values of Operand.Kind.
+const (
+	Absent = iota
+	Stored
+	Uniform
+)
+
+// Values of EvalArgs.Start.
+const (
+	FromZero = iota
+	FromCanonical
+	FromHalfway
+)
+
+// Values of Source.State.
+const (
+	NoSource = iota
+	Scaled
+	Coefficients
+	Halfway
+)
+
+type Factor struct{ Value, Shoup uint64 }
+
+type Prime struct {
+	Q, Barrett          uint64
+	Word                Factor
+	ShoupOne            uint64
+	Inverse             float64
+	Bits, Arithmetic    uint32
+	_                   uint64
+	Roots, InverseRoots Address
+}
+
+type Batch struct {
+	Primes      Address
+	LogN, Count uint32
+	Limbs       [64]uint8
+}
+
+type View struct {
+	Base          Address
+	Stored        uint64
+	Stride, Count uint32
+}
+
+type Stream struct {
+	Key   [32]byte
+	First uint64
+}
+
+type Operand struct {
+	Kind, Repeat uint32
+	Polys        View
+	Galois       Address
+	GaloisCount  uint64
+	Stream       Stream
+}
+
+type PassArgs struct {
+	Batch             Batch
+	Dst, Src          View
+	Scale             Address
+	LogWidth, Halfway uint32
+}
+
+type Term struct {
+	X, Y              Operand
+	Scale, Only       Address
+	OnlyCount, Negate uint32
+}
+
+type EvalArgs struct {
+	Batch          Batch
+	Dst            [2]View
+	Src            View
+	Start, Scatter uint32
+	Wipe           Address
+	WipeWords      uint64
+	TermCount      uint64
+	Terms          [MaxTerms]Term
+}
+
+type Draw struct {
+	Dst                Address
+	Distribution, Bits uint32
+	Stream             Stream
+}
+
+type NoiseArgs struct {
+	LogN, Count uint32
+	Draws       [MaxNoise]Draw
+}
+
+type Source struct {
+	Polys                   View
+	State, Repeat           uint32
+	Digits                  Address
+	DigitCount, SkipOwn     uint32
+	Pre, Weights            Address
+	PreStride, WeightStride uint32
+}
+
+type Integers struct {
+	Words, Scale Address
+	Rows, Negate uint32
+}
+
+type LiftArgs struct {
+	Batch               Batch
+	Dst                 View
+	LogWidth, Transform uint32
+	Source              Source
+	Reals               Address
+	RealScale           float64
+	Fault               Address
+	NoiseCount          uint64
+	Noise               [MaxNoise]Integers
+}
+
+type KeySwitchArgs struct {
+	Batch                Batch
+	Dst, Extended, Src   View
+	Add                  [2]View
+	Key                  [2]Operand
+	Digits, Divide       Address
+	Special              uint64
+	DigitCount, Prefetch uint32
+}
+
+type SumArgs struct {
+	Batch         Batch
+	Dst           View
+	Count, Negate uint32
+	Summands      [MaxSummands]View
+}
+
+type TensorArgs struct {
+	Batch      Batch
+	Dst, A, B  View
+	Accumulate uint64
+}
+
+type DotArgs struct {
+	Batch Batch
+	X     View
+	Y     Operand
+	Out   Address
+	Parts uint64
+}
+
+type TransferArgs struct {
+	Batch               Batch
+	Polys               View
+	Host, Index, Fault  Address
+	FirstRow, LimbCount uint32
+	ToHost              uint64
+}
+
+type PackArgs struct {
+	Rows       TransferArgs
+	BitsBefore [66]uint32
+}
+
+type FillArgs struct {
+	Dst, Src       Address
+	Words, Pattern uint64
+}
+
+type FFTArgs struct {
+	Rows, Roots                    Address
+	LogSlots, Low, Stages, Inverse uint32
+}
+
+type DecodeArgs struct {
+	Batch        Batch
+	Src          View
+	Dst, Weights Address
+	Scale, Limit float64
+	LimbCount    uint64
+}

@@ -1,0 +1,12 @@
+// Every kernel. `make ptx` compiles this file into kernels.ptx.
+#include "decode.cuh"
+#include "dot.cuh"
+#include "eval.cuh"
+#include "fft.cuh"
+#include "keyswitch.cuh"
+#include "lift.cuh"
+#include "noise.cuh"
+#include "ntt.cuh"
+#include "sum.cuh"
+#include "tensor.cuh"
+#include "transfer.cuh"

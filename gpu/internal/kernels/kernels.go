@@ -1,0 +1,95 @@
+// Package kernels holds the CUDA kernels: their source, the PTX made from it, the
+// layout of their arguments, and the interface of whatever runs them.
+package kernels
+
+import (
+	_ "embed"
+	"errors"
+	"strings"
+)
+
+//go:embed kernels.ptx
+var ptx string
+
+// PTX returns the kernels for the driver to compile. With overlap, which needs
+// compute capability 9.0, a kernel may be launched before the one ahead of it ends.
+func PTX(overlap bool) string {
+	if !overlap {
+		return ptx
+	}
+	return strings.NewReplacer(".target sm_75", ".target sm_90", "//sm_90 ", "").Replace(ptx)
+}
+
+// Kernel names a kernel.
+type Kernel uint8
+
+// The kernels.
+const (
+	CopyRows Kernel = iota
+	Decode
+	Dot
+	Eval
+	FFT
+	Fill
+	KeySwitch
+	Lift
+	Noise
+	NTTForwardColumns
+	NTTInverseColumns
+	NTTInverseRows
+	Pack
+	Sum
+	Tensor
+	Unpack
+	// Count is how many there are.
+	Count
+)
+
+var names = [Count]string{
+	"copy_rows", "decode", "dot", "eval", "fft", "fill", "key_switch", "lift", "noise",
+	"ntt_forward_columns", "ntt_inverse_columns", "ntt_inverse_rows", "pack", "sum", "tensor", "unpack",
+}
+
+// String returns the kernel's name in the source.
+func (k Kernel) String() string { return names[k] }
+
+// Address is a location as kernels see it. Zero is null.
+type Address uint64
+
+// Memory is an allocation that kernels can reach.
+type Memory struct {
+	Address Address
+	Size    int64
+	Host    []byte // the same bytes, if they are pinned host memory
+}
+
+// Launch is a kernel and its grid.
+type Launch struct {
+	Kernel      Kernel
+	X, Y        int // blocks
+	Threads     int // per block
+	SharedWords int // per block
+	// Fence forbids starting before the kernel ahead has ended. It is needed after
+	// a table is written, because tables are read through the read-only cache.
+	Fence bool
+}
+
+// ErrNoMemory reports that an allocation does not fit.
+var ErrNoMemory = errors.New("out of memory")
+
+// Driver runs kernels in order, on one stream. It serves one call at a time.
+type Driver interface {
+	// Device describes the hardware.
+	Device() string
+	// Available returns the device's free bytes.
+	Available() int64
+	// Alloc returns device memory, or pinned host memory.
+	Alloc(bytes int64, pinned bool) (Memory, error)
+	// Free releases memory that no unfinished kernel uses.
+	Free(m Memory) error
+	// Launch queues a kernel. It does not keep args.
+	Launch(l Launch, args []byte) error
+	// Sync waits for all queued kernels.
+	Sync() error
+	Close() error
+}

@@ -1,0 +1,44 @@
+// What the kernels need of their platform. host.cuh offers the same on a CPU.
+#pragma once
+
+typedef unsigned char u8;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+
+#ifdef __CUDACC__
+
+#define INLINE __device__ __forceinline__
+#define OUTLINE static __device__ __noinline__
+
+// A kernel takes one struct, which package kernels mirrors in Go.
+#define KERNEL(name, Args, threads, blocks) \
+  extern "C" __global__ void __launch_bounds__(threads, blocks) name(const __grid_constant__ Args a)
+
+extern __shared__ u64 shared[];
+
+// Every kernel calls this before it touches memory. From sm_90 on, the loader
+// uncomments the two instructions: a kernel is then set up while the one before
+// it still runs, and waits here for its results.
+INLINE void await_earlier_kernels() {
+  asm volatile("//sm_90 griddepcontrol.launch_dependents;\n\t//sm_90 griddepcontrol.wait;" ::: "memory");
+}
+
+INLINE void prefetch(const void *p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); }
+
+// Spares loads and stores the test for which memory a pointer is in.
+template <class T> INLINE T *global(T *p) {
+  __builtin_assume(__isGlobal(p));
+  return p;
+}
+
+#else
+#include "host.cuh"
+#endif
+
+// A thread holds eight entries of a row: one ChaCha20 block, or three NTT stages.
+#define EACH(e) _Pragma("unroll") for (int e = 0; e < 8; e++)
+
+INLINE u32 lane() { return threadIdx.x & 31; }
+INLINE u32 warp() { return threadIdx.x >> 5; }
+INLINE u32 lowest(u64 set) { return __ffsll(set) - 1; }
