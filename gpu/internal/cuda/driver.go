@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -78,7 +77,7 @@ func newCard(ordinal int) (*card, error) {
 	if err := cmp.Or(nameErr, capabilityErr); err != nil {
 		return nil, fmt.Errorf("cannot query GPU %d: %w", ordinal, err)
 	}
-	c := &card{name: strings.TrimRight(name, "\x00"), overlap: major >= 9 && os.Getenv("NOPDL") == ""}
+	c := &card{name: strings.TrimRight(name, "\x00"), overlap: major >= 9}
 	if 10*major+minor < 75 {
 		return nil, fmt.Errorf("the %s has compute capability %d.%d, and 7.5 is needed", c.name, major, minor)
 	}

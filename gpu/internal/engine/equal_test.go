@@ -1,0 +1,94 @@
+//go:build cuda || emulate
+
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/witan-fhe/witan/internal/backend"
+)
+
+// large reports whether to run sizes that take the emulator minutes.
+func large() bool { return !testing.Short() && (onCard || os.Getenv("WITAN_LONG") != "") }
+
+// tunings force each way that the engine has to compute the same thing.
+var tunings = map[string]tuning{
+	"default": defaultTuning,
+	"fused":   {fuseWork: math.MaxInt, fusePrimes: 64, tileThreads: 256, scratchBytes: 256 << 20, bounceBytes: 8 << 20},
+	"apart":   {fuseWork: -1, tileThreads: 32, scratchBytes: 1, bounceBytes: 512 << 10},
+}
+
+func TestOperationsEqualTheCPU(t *testing.T) {
+	for logN := backend.MinLogN; logN <= backend.MaxLogN; logN++ {
+		// Each degree has its own rounds of the column pass, but a few primes show them.
+		widths, rounds := edgeWidths, 24>>(logN-backend.MinLogN)
+		if large() {
+			rounds = max(4*rounds, 3)
+		} else if rounds < 3 {
+			widths, rounds = []int{61, 50, 47}, 1
+		}
+		p := newParams(t, logN, widths...)
+		for name, tuning := range tunings {
+			t.Run(fmt.Sprintf("logN=%d/%s", logN, name), func(t *testing.T) {
+				if logN > 13 && name != "default" && !large() {
+					t.Skip("slow; WITAN_LONG=1 runs it")
+				}
+				t.Parallel()
+				b := newTwin(t)
+				b.tuning = tuning
+				r := newRandom(t, b, p, uint64(tuning.tileThreads))
+				for i := range rounds * len(operations) {
+					if err := r.run(i); err != nil {
+						t.Fatalf("operation %d (%s): %v", i, operations[i%len(operations)].name, err)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestTheMostPrimes(t *testing.T) {
+	r := newRandom(t, newTwin(t), newParams(t, 8, slices.Repeat([]int{61, 50, 61, 47}, backend.MaxPrimes/4)...), 1)
+	for i := range 3 * len(operations) {
+		if err := r.run(i); err != nil {
+			t.Fatalf("operation %d: %v", i, err)
+		}
+	}
+}
+
+func TestBadInputIsRefusedAndForgotten(t *testing.T) {
+	r := newRandom(t, open(t, 0), newParams(t, 9, 61, 50, -16), 1)
+	p := r.polys(r.p.All(), 2)
+	packed := make([]byte, r.p.PackedSize(p.Basis, p.Count))
+	for _, at := range []int{0, len(packed) / 2, len(packed) - 8} {
+		copy(packed[at:], slices.Repeat([]byte{0xff}, 8))
+		if err := r.ring.Unpack(p, packed); !errors.Is(err, backend.ErrUnreduced) {
+			t.Errorf("ones at byte %d gave %v", at, err)
+		}
+		clear(packed)
+		if err := r.ring.Unpack(p, packed); err != nil {
+			t.Error(err)
+		}
+	}
+	for _, value := range []float64{math.NaN(), math.Inf(-1), 1e300} {
+		values := make([]float64, p.Count*r.p.N)
+		values[len(values)-1] = value
+		if err := r.ring.Encode(p, backend.Reals{Values: values, Scale: 0x1p90, Slots: true}); !errors.Is(err, errNotFinite) {
+			t.Errorf("encoding %g gave %v", value, err)
+		}
+	}
+	foreign := newRandom(t, open(t, 0), r.p, 1).polys(r.p.All(), 2)
+	if err := r.ring.NTT(p, foreign); err == nil || !strings.Contains(err.Error(), "another backend") {
+		t.Errorf("a foreign buffer gave %v", err)
+	}
+	p.Free()
+	if err := r.ring.NTT(p, p); err == nil || !strings.Contains(err.Error(), "freed") {
+		t.Errorf("a freed buffer gave %v", err)
+	}
+}

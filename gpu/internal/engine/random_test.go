@@ -1,0 +1,327 @@
+//go:build cuda || emulate
+
+package engine
+
+import (
+	"math"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"github.com/witan-fhe/witan/internal/backend"
+)
+
+// newParams returns a prime for each width: the largest unused one below 2^width,
+// or for a negative width the smallest above 2^-width, which uniform draws must
+// often retry.
+func newParams(t testing.TB, logN int, widths ...int) *backend.Params {
+	var primes []uint64
+	for _, width := range widths {
+		step := int64(2 << logN)
+		if width > 0 {
+			step = -step
+		}
+		q := int64(1)<<max(width, -width) + 1 + step
+		for slices.Contains(primes, uint64(q)) || !big.NewInt(q).ProbablyPrime(0) {
+			q += step
+		}
+		primes = append(primes, uint64(q))
+	}
+	p, err := backend.NewParams(logN, primes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+// edgeWidths has both sides of every limit of the kernels' arithmetic.
+var edgeWidths = []int{61, 50, -60, 47, -50, 48, 61, 50, -16, 33, 58}
+
+// random makes operations with arbitrary shapes, views and values.
+type random struct {
+	*rand.Rand
+	t       testing.TB
+	b       backend.Backend
+	ring    backend.Ring
+	p       *backend.Params
+	release []func()
+}
+
+func newRandom(t testing.TB, b backend.Backend, p *backend.Params, seed uint64) *random {
+	ring, err := b.Ring(p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &random{Rand: rand.New(rand.NewPCG(seed, uint64(p.N))), t: t, b: b, ring: ring, p: p}
+	t.Cleanup(r.free)
+	return r
+}
+
+var operations = []struct {
+	name string
+	run  func(*random) error
+}{
+	{"transform", (*random).transform}, {"sum", (*random).sum}, {"form", (*random).form}, {"lift", (*random).liftAlone},
+	{"tensor", (*random).tensor}, {"key switch", (*random).keySwitch}, {"dot", (*random).dot},
+	{"transfer", (*random).transfer}, {"reals", (*random).reals},
+}
+
+// run does operation i, and frees what it made.
+func (r *random) run(i int) error {
+	defer r.free()
+	return operations[i%len(operations)].run(r)
+}
+
+func (r *random) free() {
+	for _, free := range r.release {
+		free()
+	}
+	r.release = nil
+}
+
+func (r *random) oneIn(n int) bool { return r.IntN(n) == 0 }
+
+func (r *random) count() int { return 1 + r.IntN(3) }
+
+func (r *random) subset(of backend.Basis) backend.Basis {
+	return backend.Basis(r.Uint64())&of | 1<<of.At(r.IntN(of.Len()))
+}
+
+func (r *random) basis() backend.Basis { return r.subset(r.p.All()) }
+
+// host returns memory that is ordinary or staging.
+func host[T any](r *random, n int) []T {
+	if r.oneIn(2) {
+		return make([]T, n)
+	}
+	size := int(unsafe.Sizeof(*new(T)))
+	skip := r.IntN(3)
+	memory, free, err := r.b.Staging((n + skip) * size)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.release = append(r.release, free)
+	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), n+skip)[skip:]
+}
+
+// residues are uniform, or at the edges of their range, where lazy sums overflow.
+func (r *random) residues(basis backend.Basis, count int) []uint64 {
+	words, style := host[uint64](r, count*basis.Len()*r.p.N), r.IntN(6)
+	for row := range count * basis.Len() {
+		q := r.p.Primes[basis.At(row%basis.Len())]
+		edges := [4]uint64{0, q - 1, q / 2, q/2 + 1}
+		for j := row * r.p.N; j < (row+1)*r.p.N; j++ {
+			switch style {
+			case 0:
+				words[j] = edges[r.IntN(4)]
+			case 1:
+				words[j] = edges[1+row%3]
+			default:
+				words[j] = r.Uint64N(q)
+			}
+		}
+	}
+	return words
+}
+
+// polys returns a view that may skip primes and polynomials of its buffer.
+func (r *random) polys(basis backend.Basis, count int) backend.Polys {
+	stored, first, step, place := basis, 0, 1, backend.OnDevice
+	if r.oneIn(3) {
+		stored, first, step = basis|r.basis(), r.IntN(2), 1+r.IntN(2)
+	}
+	if r.oneIn(8) {
+		place = backend.OnHost
+	}
+	p, err := r.ring.Alloc(stored, first+(count-1)*step+1, place)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.release = append(r.release, p.Free)
+	p = p.Every(first, step).Over(basis)
+	if err := r.ring.Write(p, r.residues(basis, count)); err != nil {
+		r.t.Fatal(err)
+	}
+	return p
+}
+
+func (r *random) scalars() backend.Scalars {
+	if r.oneIn(2) {
+		return nil
+	}
+	var s backend.Scalars
+	for _, q := range r.p.Primes {
+		s = append(s, []uint64{0, 1, q - 1, r.Uint64N(q), r.Uint64N(q), r.Uint64N(q)}[r.IntN(6)])
+	}
+	return s
+}
+
+func (r *random) stream() backend.Stream {
+	s := backend.Stream{First: []uint64{0, math.MaxUint32, r.Uint64()}[r.IntN(3)]}
+	for i := range s.Key {
+		s.Key[i] = byte(r.Uint32())
+	}
+	return s
+}
+
+func (r *random) galois() uint64 { return 2*r.Uint64N(uint64(r.p.N)) + 1 }
+
+func (r *random) plainOperand(basis backend.Basis, count int) backend.Operand {
+	if r.oneIn(3) {
+		s := r.stream()
+		return backend.Operand{Uniform: &s}
+	}
+	return backend.Of(r.polys(basis, count))
+}
+
+func (r *random) operand(basis backend.Basis) backend.Operand {
+	o := r.plainOperand(basis, r.count())
+	o.Repeat = r.IntN(3)
+	for o.Uniform == nil && r.oneIn(2) {
+		o.Galois = append(o.Galois, r.galois())
+	}
+	return o
+}
+
+// partition cuts a basis into digits.
+func (r *random) partition(basis backend.Basis) []backend.Basis {
+	var digits []backend.Basis
+	for single := r.oneIn(3); basis != 0; basis &^= digits[len(digits)-1] {
+		if single {
+			digits = append(digits, basis&-basis)
+		} else {
+			digits = append(digits, r.subset(basis))
+		}
+	}
+	return digits
+}
+
+func (r *random) transform() error {
+	src := r.polys(r.basis(), r.count())
+	dst := src
+	if r.oneIn(2) {
+		dst = r.polys(r.subset(src.Basis), src.Count)
+	}
+	if err := r.ring.NTT(dst, src); err != nil {
+		return err
+	}
+	return r.ring.InverseNTT(dst, src)
+}
+
+func (r *random) sum() error {
+	dst := r.polys(r.basis(), r.count())
+	choices := []backend.Polys{dst, r.polys(dst.Basis, dst.Count), r.polys(dst.Basis, 1)}
+	var f backend.Form
+	for range []int{0, 1, 3, 16, 32, 33, 70}[r.IntN(7)] {
+		f.Terms = append(f.Terms, backend.Term{X: backend.Of(choices[r.IntN(3)]), Negate: r.oneIn(3)})
+	}
+	return r.ring.Eval(dst, f)
+}
+
+func (r *random) term(dst backend.Polys) backend.Term {
+	t := backend.Term{Scale: r.scalars(), Negate: r.oneIn(2)}
+	needed := dst.Basis
+	if r.oneIn(4) {
+		t.Only = []backend.Basis{r.basis(), r.subset(dst.Basis)}
+		needed &= t.Only[0] | t.Only[1]
+	}
+	switch r.IntN(6) {
+	case 0:
+		return t
+	case 1:
+		t.X = backend.Of(dst)
+	default:
+		t.X = r.operand(needed)
+	}
+	if r.oneIn(2) {
+		t.Y = r.operand(needed)
+	}
+	return t
+}
+
+func (r *random) lift() *backend.Lift {
+	l := &backend.Lift{Src: r.polys(r.basis(), r.count()), Coefficients: r.oneIn(2), Pre: r.scalars(), Scale: r.scalars(), Repeat: r.IntN(3)}
+	switch r.IntN(3) {
+	case 0:
+		l.Digits = r.partition(l.Src.Basis)
+	case 1:
+		l.Digits = []backend.Basis{r.subset(l.Src.Basis), r.subset(l.Src.Basis)}
+	}
+	return l
+}
+
+func (r *random) liftAlone() error {
+	return r.ring.Eval(r.polys(r.basis(), 1+r.IntN(5)), backend.Form{Lift: r.lift(), Coefficients: r.oneIn(3)})
+}
+
+func (r *random) form() error {
+	dst, f := r.polys(r.basis(), 1+r.IntN(5)), backend.Form{Coefficients: r.oneIn(4)}
+	for range []int{0, 1, 2, 3, 6, 7, 12}[r.IntN(7)] {
+		f.Terms = append(f.Terms, r.term(dst))
+	}
+	for range []int{0, 0, 1, 1, 2, 4, 9}[r.IntN(7)] {
+		f.Noise = append(f.Noise, backend.Noise{
+			Stream: r.stream(), Distribution: backend.Ternary + backend.Distribution(r.IntN(3)), Scale: r.scalars(), Negate: r.oneIn(2),
+			Bits: []int{1, 51, 61, 62, 63, 64, 65, 126, 127, 128, 200, backend.MaxFloodBits}[r.IntN(12)],
+		})
+	}
+	if r.oneIn(3) {
+		f.Lift = r.lift()
+	}
+	return r.ring.Eval(dst, f)
+}
+
+func (r *random) tensor() error {
+	basis, pairs := r.basis(), r.count()
+	return r.ring.Tensor(backend.Tensor{
+		Dst: r.polys(basis, 3*pairs), A: r.polys(basis, 2*pairs), B: r.polys(basis, []int{2, 2 * pairs}[r.IntN(2)]), Accumulate: r.oneIn(2),
+	})
+}
+
+func (r *random) keySwitch() error {
+	basis, count := r.subset(r.p.All()&^(1<<r.IntN(len(r.p.Primes)))), r.count()
+	op := backend.KeySwitch{Src: r.polys(basis, count), Digits: r.partition(basis), Special: r.subset(r.p.All() &^ basis)}
+	for h := range 2 {
+		op.Dst[h], op.Key[h] = r.polys(basis, count), r.plainOperand(basis|op.Special, len(op.Digits))
+		if r.oneIn(2) {
+			op.Add[h] = r.polys(basis, count)
+		}
+	}
+	if r.oneIn(2) {
+		op.Galois = r.galois()
+	}
+	return r.ring.KeySwitch(op)
+}
+
+func (r *random) dot() error {
+	x := r.polys(r.basis(), r.count())
+	return r.ring.Dot(make([]uint64, x.Count*x.Basis.Len()), x, r.operand(x.Basis))
+}
+
+func (r *random) transfer() error {
+	p := r.polys(r.basis(), r.count())
+	words, packed := r.residues(p.Basis, p.Count), host[byte](r, r.p.PackedSize(p.Basis, p.Count))
+	for _, err := range []error{r.ring.Pack(packed, p), r.ring.WriteSlots(p, words), r.ring.Unpack(p, packed), r.ring.ReadSlots(words, p)} {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *random) reals() error {
+	p := r.polys(r.basis(), r.count())
+	reals := backend.Reals{Values: host[float64](r, p.Count*r.p.N), Slots: r.oneIn(2), Scale: []float64{1, 0x1p40, 1.3e19, 0x1p90, 1e200}[r.IntN(5)]}
+	if err := r.ring.Decode(reals, p); err != nil {
+		return err
+	}
+	for j := range reals.Values {
+		reals.Values[j] = []float64{0, float64(r.IntN(9)-4) / 2, r.NormFloat64(), 1e6 * r.NormFloat64()}[r.IntN(4)]
+	}
+	if err := r.ring.Encode(p, reals); err != nil {
+		return err
+	}
+	return r.ring.Decode(reals, p)
+}
