@@ -24,7 +24,8 @@ type Send struct {
 // MakeShare is the [Effect] of making this node's share. Answer with
 // [Engine.Shared], and show the share to nobody yet. It comes at most once per
 // step, also across restarts. Draw a private seed for each new attempt, and
-// hold it in memory only.
+// hold it in memory only. Under two combiners, two attempts at one run can be
+// open at once; in [Sum], [Inputs] and [Agree] runs, give both the same share.
 type MakeShare struct {
 	Step
 	Combiner string
