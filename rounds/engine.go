@@ -203,6 +203,9 @@ func (e *Engine) setPeer(name string, up bool) {
 				e.call(r, []string{name})
 				e.remind(r, []string{name})
 			}
+		} else if r.lead != nil {
+			// It may restart meanwhile, and a dead nonce would waste an attempt.
+			delete(r.lead.joins, name)
 		}
 		e.settle(r)
 	}

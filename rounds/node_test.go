@@ -21,6 +21,8 @@ type node struct {
 
 	unapproved map[string]bool // runs that this node's owner has not agreed to
 	vetoed     bool            // whether it also opens the run that too few approve
+	observes   bool            // whether it stays out of threshold runs
+	slowness   time.Duration   // added to the making of each share
 	failure    error
 	refusals   []error
 	// forge makes a lying combiner: it picks the aggregate, and vouches for it.
@@ -232,7 +234,7 @@ func (n *node) makeShare(f MakeShare) {
 		n.failf("%s made two different shares for round %d of one attempt at %s", n.name, f.Round, f.Label)
 	}
 	n.shares[key], k.shares[f.Round] = share, share
-	n.later(n.lag(), func() { n.engine.Shared(f.Step, share.digest()) })
+	n.later(n.lag()+n.slowness, func() { n.engine.Shared(f.Step, share.digest()) })
 }
 
 func (n *node) reveal(f Reveal) {

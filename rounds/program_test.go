@@ -3,6 +3,7 @@ package rounds
 // The job that simulated nodes run. It begins with "key", which stands for a
 // ceremony's last barrier, and may go on with any of these, in this order:
 //
+//	public   a public key
 //	relin    two rounds under one ephemeral secret
 //	inputs   fixes the owners' digests
 //	sum      adds the owners' ciphertexts
@@ -16,7 +17,7 @@ import (
 )
 
 var kinds = map[string]Kind{
-	"key": Agree, "relin": TwoRounds, "inputs": Inputs, "sum": Sum, "refresh": OneRound, "release": OneRound,
+	"key": Agree, "public": OneRound, "relin": TwoRounds, "inputs": Inputs, "sum": Sum, "refresh": OneRound, "release": OneRound,
 }
 
 func (n *node) spec(label string) Spec {
@@ -27,7 +28,7 @@ func (n *node) spec(label string) Spec {
 	case "inputs", "sum":
 		s.Members, s.Need = n.owners, 0
 	default:
-		s.Input = n.ciphertext().digest()
+		s.Input, s.Observe = n.ciphertext().digest(), n.observes
 	}
 	if len(n.results) > 0 {
 		// Each outcome covers its own basis, and so all before it.
@@ -77,6 +78,8 @@ func (n *node) share(f MakeShare, k *work) pair {
 	}
 	var factor, extra uint64
 	switch common := element(f.Attempt, 0); {
+	case f.Label == "public":
+		factor = common
 	case f.Label == "relin" && f.Round == 1:
 		factor, extra = common, k.ephemeral
 	case f.Label == "relin":
@@ -108,6 +111,8 @@ func (n *node) checkOutcome(label string) {
 				n.failf("%s is certified although %s has not stored its part", label, name)
 			}
 		}
+	case "public":
+		right = o.aggregate(1)[0] == mul(n.secret(), element(o.cert.Attempt(), 0))
 	case "relin":
 		first, second := o.aggregate(1)[0], o.aggregate(2)[0]
 		right = sub(second, first) == mul(n.secret(), sub(first, element(o.cert.Attempt(), 0)))
