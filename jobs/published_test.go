@@ -17,7 +17,7 @@ const published = "../../shared/data"
 var pooledScenarios = []string{"heart/scenario", "heart/tables", "heart/regression", "heart/disclosure", "lung/scenario"}
 
 // comparePublished runs each job of the scenarios, and compares its result with R's.
-func comparePublished(t *testing.T, scenarios []string, run func(*study, testing.TB) (*jobs.Result, error)) {
+func comparePublished(t *testing.T, scenarios []string, run runner) {
 	t.Helper()
 	if _, err := os.Stat(published); err != nil {
 		t.Skip("the published data sets are not at hand")

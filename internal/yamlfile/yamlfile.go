@@ -9,6 +9,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -80,6 +81,9 @@ func Parse(file string, data []byte) (Node, error) {
 	if err != nil {
 		return Node{}, &Error{File: file, Message: err.Error()}
 	}
+	if json.Valid(text) {
+		text = jsonString.ReplaceAllFunc(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")), requote)
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
@@ -104,6 +108,18 @@ func Parse(file string, data []byte) (Node, error) {
 		return Node{}, err
 	}
 	return n, nil
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// requote writes a JSON string in escapes that YAML shares, which surrogate
+// pairs and raw control characters are not.
+func requote(quoted []byte) []byte {
+	var s string
+	if err := json.Unmarshal(quoted, &s); err != nil {
+		return quoted
+	}
+	return strconv.AppendQuoteToASCII(nil, s)
 }
 
 var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)

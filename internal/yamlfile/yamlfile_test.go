@@ -52,6 +52,13 @@ func TestSavedFormsReadAlike(t *testing.T) {
 	}
 }
 
+func TestJSONEscapes(t *testing.T) {
+	got, err := load("\t{\n\t" + `"tags":["\ud83d\ude00\/\"", "` + "\u0085\x7f" + `"]}`)
+	if want := []string{"\U0001F600/\"", "\u0085\x7f"}; err != nil || !reflect.DeepEqual(got.Tags, want) {
+		t.Errorf("got %q, %v", got.Tags, err)
+	}
+}
+
 func TestFaultsNameTheirLine(t *testing.T) {
 	multiplying := "a: &a [" + strings.Repeat("x,", 99) + "]\nb: &b [" + strings.Repeat("*a,", 99) + "]\nc: [" + strings.Repeat("*b,", 99) + "]"
 	for text, want := range map[string]string{

@@ -1,0 +1,150 @@
+package report
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/jobs/compute"
+)
+
+// odd is a column's name that is also markup and a formula.
+const odd = `=1+2;@x<b>&ü`
+
+var samples = []struct {
+	job    jobs.Job
+	result string
+}{
+	{jobs.Job{Analysis: "summary"}, `{"ODD": {"n": 1, "mean": -2.5, "variance": null, "sum": -2.5}}`},
+	{jobs.Job{Analysis: "crosstab", Rows: []string{odd}, Columns: []string{odd}, MinCount: 5}, `{"n": null, "counts": [[null]], "df": 0}`},
+	{jobs.Job{Analysis: "correlation", Columns: []string{odd, "y"}}, `{"n": 2, "matrix": [[1, -1], [-1, null]]}`},
+	{jobs.Job{Analysis: "linear_regression", Predictors: []string{odd}},
+		`{"n": 12, "coefficients": {"intercept": 1, "ODD": 2}, "std_errors": {"intercept": 0, "ODD": 1}}`},
+	{jobs.Job{Analysis: "survival", Time: odd, Horizon: 2},
+		`{"n": 1, "curves": {"ODD": {"time": [1], "at_risk": [1], "events": [0], "censored": [1], "survival": [1]}}}`},
+	{jobs.Job{Script: odd, ScriptText: odd}, `{"ODD": [1, {"b": "\u001b[2J"}]}`},
+	{jobs.Job{Analysis: "histogram", Column: odd, Edges: []float64{-1, 1}, MinCount: 3}, `{"below": 0, "counts": [null], "above": 3}`},
+	{jobs.Job{Analysis: "count", MinCount: 3}, `{"n": null}`},
+	{jobs.Job{Analysis: "vector_mean"}, `{"shape": [1], "mean": [0.5]}`},
+}
+
+func input(i int, result string) Input {
+	job := samples[i].job
+	job.Name = odd
+	return Input{&job, &jobs.Result{Value: []byte(strings.ReplaceAll(result, "ODD", odd))}, odd, []Approval{{Party: odd}}}
+}
+
+func saved(t *testing.T, name string, in Input) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := Save(path, in); err != nil {
+		t.Fatal(err)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	for i, sample := range samples {
+		in := input(i, sample.result)
+		page := saved(t, "r.HTML", in)
+		for _, unwanted := range []string{"<b>", "<script", "src=", "href=", "url(", "NaN", "ZgotmplZ"} {
+			if strings.Contains(page, unwanted) {
+				t.Errorf("the page of %s holds %q", sample.result, unwanted)
+			}
+		}
+		if !strings.Contains(page, "@x&lt;b&gt;&amp;ü") {
+			t.Errorf("the page of %s lacks the user's text", sample.result)
+		}
+		records, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(saved(t, "r.csv", in), "\ufeff"))).ReadAll()
+		if err != nil || len(records) < 2 {
+			t.Fatalf("the CSV of %s is %q, %v", sample.result, records, err)
+		}
+		for _, record := range records {
+			for _, field := range record {
+				if strings.HasPrefix(field, "=") || strings.Contains(field, ";@") {
+					t.Errorf("the field %q is a formula", field)
+				}
+			}
+		}
+		var text strings.Builder
+		if err := Text(&text, in.Job, in.Result); err != nil || strings.Contains(text.String(), "\x1b") {
+			t.Errorf("the text is %q, %v", text.String(), err)
+		}
+		var file struct{ ID string }
+		if err := json.Unmarshal([]byte(saved(t, "r.json", in)), &file); err != nil || file.ID != odd {
+			t.Errorf("the JSON has the id %q, %v", file.ID, err)
+		}
+	}
+}
+
+func TestCSV(t *testing.T) {
+	for i, want := range map[int]string{
+		0: "\ufeffcolumn,n,mean,variance,std_dev,sum\n'=1+2;'@x<b>&ü,1,-2.5,,,-2.5\n",
+		3: ",2,1,-0.228138851", // Student's 97.5% point at 10 degrees of freedom is 2.228138852
+		6: "from,below,count\n,-1,0\n-1,1,\n1,,3\n",
+	} {
+		if got := saved(t, "r.csv", input(i, samples[i].result)); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestSaveRefuses(t *testing.T) {
+	dir, in := t.TempDir(), input(0, samples[0].result)
+	for _, name := range []string{"r.pdf", "r.npy"} {
+		if err := Save(filepath.Join(dir, name), in); err == nil || !strings.Contains(err.Error(), ".html") {
+			t.Errorf("%s: got %v, want the formats that would do", name, err)
+		}
+	}
+	if err := Save(filepath.Join(dir, "r.csv"), input(0, "")); !errors.Is(err, ErrNoResult) {
+		t.Errorf("got %v", err)
+	}
+	if files, _ := os.ReadDir(dir); len(files) > 0 {
+		t.Errorf("%v was left behind", files)
+	}
+}
+
+func TestPlanShowsAllThatIsAgreedTo(t *testing.T) {
+	plan := &jobs.Plan{Columns: []string{"age"}, Warnings: []string{"careful"}, Plan: compute.Plan{
+		Bytes: 1_500_000, Notes: []string{"a note"},
+		Releases: []compute.PlannedRelease{{Name: "the cells", To: []string{"a", "b"}, Len: 4, Times: 2, MinCount: 5}},
+	}}
+	var text strings.Builder
+	job := &jobs.Job{Name: "x", Script: "s.star", ScriptText: "one\n\x1b[1Atwo\n", TrustCombiner: true, Ranges: map[string][2]float64{"age": {0, 9}}}
+	if err := Plan(&text, job, plan, Similar{"1f", "old", "it asks the same"}); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{
+		"trust_combiner  true", "age [0, 9]", "  one\n  \ufffd[1Atwo\n", "Columns read\n  age", "a note", "careful", "1.5 MB", "old (1f): it asks the same",
+		"- the cells\n    4 values, up to 2 times, with counts from 1 to 4 hidden; seen by a, b",
+	} {
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("%s\nlacks %q", text.String(), want)
+		}
+	}
+}
+
+// A result of the wrong shape may be laid out poorly, but must not crash.
+func FuzzResult(f *testing.F) {
+	for i, sample := range samples {
+		f.Add(uint(i), sample.result)
+		f.Add(uint(i+1), sample.result)
+	}
+	f.Fuzz(func(t *testing.T, i uint, result string) {
+		in := input(int(i%uint(len(samples))), result)
+		var out strings.Builder
+		if err := HTML(&out, in); err != nil && !errors.Is(err, ErrNoResult) && json.Valid(in.Result.Value) {
+			t.Error(err)
+		}
+		_, _ = CSV(&out, in), Text(&out, in.Job, in.Result)
+	})
+}
