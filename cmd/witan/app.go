@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/witan-fhe/witan/internal/suggest"
+)
+
+// app holds the flags that every command takes.
+type app struct {
+	home           string
+	json           bool
+	passphraseFile string
+}
+
+func (a *app) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.home, "home", "", "the party's `folder` (default $WITAN_HOME, or ~/.witan)")
+	flags.BoolVar(&a.json, "json", false, "print JSON for programs, not text for people")
+	_ = root.MarkPersistentFlagDirname("home")
+}
+
+func (a *app) homeDir() (string, error) {
+	dir := a.home
+	if dir == "" {
+		dir = os.Getenv("WITAN_HOME")
+	}
+	if dir == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", withHint(err, "name the party's folder with --home")
+		}
+		dir = filepath.Join(user, ".witan")
+	}
+	return filepath.Abs(dir)
+}
+
+// exactly checks the arguments, and names those that are missing.
+func exactly(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s needs %s", cmd.CommandPath(), strings.Join(names[len(args):], " and "))
+		case len(args) > len(names):
+			return fmt.Errorf("%s does not expect the argument %q", cmd.CommandPath(), args[len(names)])
+		}
+		return nil
+	}
+}
+
+// parent returns a command that only holds others, and refuses a mistyped one.
+func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  noSuchCommand,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+func noSuchCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var known []string
+	for _, child := range cmd.Commands() {
+		known = append(known, child.Name())
+	}
+	return fmt.Errorf("%s has no command %q%s", cmd.CommandPath(), args[0], suggest.Hint(args[0], known))
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+)
+
+// print writes value as JSON if --json is set, and otherwise has text describe it.
+func (a *app) print(cmd *cobra.Command, value any, text func(*printer)) error {
+	if a.json {
+		return writeJSON(cmd.OutOrStdout(), value)
+	}
+	return writeText(cmd.OutOrStdout(), text)
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func writeText(w io.Writer, text func(*printer)) error {
+	p := &printer{table: tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), out: w}
+	text(p)
+	return errors.Join(p.err, p.table.Flush())
+}
+
+// printer writes lines, and aligns rows that follow each other. It keeps the first error.
+type printer struct {
+	table *tabwriter.Writer
+	out   io.Writer
+	err   error
+}
+
+func (p *printer) line(format string, args ...any) {
+	p.with(func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, harmless(fmt.Sprintf(format, args...)))
+		return err
+	})
+}
+
+func (p *printer) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = harmless(cell)
+	}
+	if p.err == nil {
+		_, p.err = fmt.Fprintln(p.table, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	}
+}
+
+// with hands the output to a function that does its own layout.
+func (p *printer) with(write func(io.Writer) error) {
+	if p.err = errors.Join(p.err, p.table.Flush()); p.err == nil {
+		p.err = write(p.out)
+	}
+}
+
+// harmless keeps text that another party wrote from steering the terminal.
+func harmless(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r >= 0x7f && r < 0xa0 {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+func size(bytes int64) string {
+	value, unit := float64(bytes)/1e3, "kB"
+	for _, larger := range []string{"MB", "GB", "TB"} {
+		if value >= 1e3 {
+			value, unit = value/1e3, larger
+		}
+	}
+	return fmt.Sprintf("%.1f %s", value, unit)
+}

@@ -1,0 +1,140 @@
+package simulations
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/witan-fhe/witan/internal/report"
+	"github.com/witan-fhe/witan/jobs"
+)
+
+// Report is what came of a scenario. Its JSON form is the output of
+// witan simulate --json.
+type Report struct {
+	// Backend is cpu or cuda; mixed if the nodes differed, and plain without encryption.
+	Backend string
+	// Total covers the whole run. Ceremony covers all key making, also of the
+	// keys that a job was the first to need, and resharing.
+	Total, Ceremony Cost
+	// Jobs are in the scenario's order.
+	Jobs []Outcome
+}
+
+// Cost is wall-clock time, and the bytes that all nodes sent.
+type Cost struct {
+	Time  time.Duration
+	Bytes int64
+}
+
+// Outcome is the end of one job: a result or an error.
+type Outcome struct {
+	Job    *jobs.Job
+	Result *jobs.Result
+	Err    *jobs.Error
+	// Cost leaves out the making of keys.
+	Cost Cost
+}
+
+// Failed reports whether any job failed.
+func (r *Report) Failed() bool {
+	return slices.ContainsFunc(r.Jobs, func(o Outcome) bool { return o.Err != nil })
+}
+
+// MarshalJSON writes the object that docs/simulations.md describes.
+func (r *Report) MarshalJSON() ([]byte, error) {
+	type costs struct {
+		Total    any    `json:"total"`
+		Ceremony any    `json:"ceremony"`
+		Jobs     object `json:"jobs"`
+	}
+	seconds := func(c Cost) float64 { return float64(c.Time.Microseconds()) / 1e6 }
+	out := struct {
+		Backend string `json:"backend"`
+		Results object `json:"results"`
+		Timings costs  `json:"timings"`
+		Bytes   costs  `json:"bytes"`
+	}{
+		Backend: r.Backend,
+		Timings: costs{Total: seconds(r.Total), Ceremony: seconds(r.Ceremony)},
+		Bytes:   costs{Total: r.Total.Bytes, Ceremony: r.Ceremony.Bytes},
+	}
+	for _, o := range r.Jobs {
+		out.Results = append(out.Results, field{o.Job.Name, o.value()})
+		out.Timings.Jobs = append(out.Timings.Jobs, field{o.Job.Name, seconds(o.Cost)})
+		out.Bytes.Jobs = append(out.Bytes.Jobs, field{o.Job.Name, o.Cost.Bytes})
+	}
+	return encode(out)
+}
+
+func (o Outcome) value() any {
+	if o.Err == nil {
+		return o.Result.Value
+	}
+	failure := object{{"code", o.Err.Code}, {"parties", append([]string{}, o.Err.Parties...)}, {"message", o.Err.Message}}
+	return object{{"error", failure}}
+}
+
+// object is a JSON object that keeps its order.
+type object []field
+
+type field struct {
+	name  string
+	value any
+}
+
+func (o object) MarshalJSON() ([]byte, error) {
+	fields := make([][]byte, len(o))
+	for i, f := range o {
+		name, err := encode(f.name)
+		if err != nil {
+			return nil, err
+		}
+		value, err := encode(f.value)
+		if err != nil {
+			return nil, err
+		}
+		fields[i] = slices.Concat(name, []byte(":"), value)
+	}
+	return slices.Concat([]byte("{"), bytes.Join(fields, []byte(",")), []byte("}")), nil
+}
+
+// encode leaves the signs of conditions such as "age > 60" as they are.
+func encode(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	encoder := json.NewEncoder(&buf)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return buf.Bytes(), err
+}
+
+// WriteText writes the results as tables for a terminal.
+func (r *Report) WriteText(w io.Writer) error {
+	var buf bytes.Buffer
+	for _, o := range r.Jobs {
+		if o.Err != nil {
+			fmt.Fprintf(&buf, "%s failed (%s): %s\n", o.Job.Name, o.Err.Code, o.Err.Message)
+		} else if err := report.Text(&buf, o.Job, o.Result); err != nil {
+			return fmt.Errorf("job %s: %w", o.Job.Name, err)
+		}
+		buf.WriteByte('\n')
+	}
+	if r.Backend == plainBackend {
+		buf.WriteString("Computed without encryption.\n")
+	} else {
+		fmt.Fprintf(&buf, "Backend %s: %s in all, of which keys took %s.\n", r.Backend, r.Total.text(), r.Ceremony.text())
+	}
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+func (c Cost) text() string {
+	return fmt.Sprintf("%.1f s and %.1f MB", c.Time.Seconds(), float64(c.Bytes)/1e6)
+}
+
+func (c Cost) plus(d Cost) Cost { return Cost{c.Time + d.Time, c.Bytes + d.Bytes} }
+
+func (c Cost) minus(d Cost) Cost { return Cost{max(c.Time-d.Time, 0), max(c.Bytes-d.Bytes, 0)} }
