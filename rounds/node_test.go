@@ -250,7 +250,7 @@ func (n *node) reveal(f Reveal) {
 
 // collect takes the shares in turn, and waits for each as a broken transfer would.
 func (n *node) collect(f Collect, k *work, tries int, got []pair) {
-	n.later(n.lag()<<min(tries, 6), func() {
+	n.later(n.lag()+latency*time.Duration(min(tries*tries, 64)), func() {
 		if n.attempts[f.Attempt] != k {
 			return
 		}
