@@ -55,10 +55,11 @@ func Relinearization(ev *schemes.Evaluator, a Attempt, level int) (*Round, error
 
 // relinearizeWith makes r the second round, which owns the first's aggregate.
 func (r *Round) relinearizeWith(level int, h0, h1 backend.Polys) {
-	r.held = []rlwe.Shared{rlwe.Share(h0), rlwe.Share(h1)}
+	held := []rlwe.Shared{rlwe.Share(h0), rlwe.Share(h1)}
+	r.device().Held = held
 	r.addSection(h0.Basis, h0.Count, partBytes)
 	r.form = func(w *rlwe.Work, p *Participant, dst backend.Polys, _, from int) backend.Form {
-		w.Fail(w.Holds(w.Ring, r.held[0].Polys))
+		w.Fail(w.Holds(w.Ring, held[0].Polys))
 		x, y := backend.Of(h0.Slice(from, from+dst.Count)), backend.Of(h1.Slice(from, from+dst.Count))
 		return backend.Form{
 			Terms: []backend.Term{p.times(x, false), {X: p.ephemeralSecret(w, h0.Basis), Y: y}, p.times(y, true)},
@@ -66,14 +67,14 @@ func (r *Round) relinearizeWith(level int, h0, h1 backend.Polys) {
 		}
 	}
 	r.device().Finalize = func(w *rlwe.Work, addends [][]backend.Polys) *Outcome {
-		w.Fail(w.Holds(w.Ring, r.held[1].Polys))
+		w.Fail(w.Holds(w.Ring, held[1].Polys))
 		b := total(w, addends[0])
 		if w.Failed() {
 			return nil
 		}
 		key := new(schemes.EvaluationKey)
 		r.setKey(opaque.Of(key), rlwe.RelinKey, level, rlwe.Share(b))
-		opaque.Of(key).A = r.held[1].Part(0, h1.Count)
+		opaque.Of(key).A = held[1].Part(0, h1.Count)
 		return &Outcome{Keys: schemes.Keys{Relinearization: key}}
 	}
 }

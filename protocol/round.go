@@ -90,7 +90,6 @@ type Round struct {
 	flooded int
 	// form is a participant's share before masking; see rlwe.Round.Make.
 	form func(w *rlwe.Work, p *Participant, dst backend.Polys, section, from int) backend.Form
-	held []rlwe.Shared
 }
 
 // part is consecutive polynomials of a section.
@@ -155,8 +154,8 @@ func (r *Round) Flooded() int { return r.flooded }
 // Free releases what a second round keeps of the first. Other rounds hold nothing.
 func (r *Round) Free() {
 	if r != nil {
-		for i := range r.held {
-			r.held[i].Release()
+		for i := range r.device().Held {
+			r.device().Held[i].Release()
 		}
 	}
 }

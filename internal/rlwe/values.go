@@ -184,6 +184,8 @@ type Section struct {
 type Round[P, O any] struct {
 	Ring     *Ring
 	Sections []Section
+	// Held is what a second round keeps of the first.
+	Held []Shared
 	// Make sets dst to a participant's polynomials of a section, from the given one on.
 	Make func(p P, dst backend.Polys, section, from int) error
 	// Finalize takes for each section polynomials whose sum is the aggregate.

@@ -112,7 +112,7 @@ func makeRoots(n int) []wideComplex {
 		cos := number(0).Sqrt(number(0).Quo(number(0).Add(number(1), last.cos), number(2)))
 		turns = append(turns, turn{cos, number(0).Quo(last.sin, number(0).Add(cos, cos))})
 		stage := append(make([]turn, 0, m), turns[len(turns)-1])
-		for _, t := range turns[:len(turns)-1] {
+		for _, t := range turns[:len(turns)-2] {
 			for _, r := range stage {
 				stage = append(stage, turn{
 					number(0).Sub(number(0).Mul(r.cos, t.cos), number(0).Mul(r.sin, t.sin)),
