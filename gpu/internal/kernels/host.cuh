@@ -42,11 +42,13 @@ struct Kernel {
 inline void await_earlier_kernels() {}
 inline void prefetch(const void *) {}
 template <class T> T *global(T *p) { return p; }
+inline u64 high_estimate(u64 a, u64 b) { return ((unsigned __int128)a * b - (u64)(u32)a * (u32)b) >> 64; }
+inline u64 multiply_add(u64 a, u64 b, u64 c) { return a * b + c; }
+
 template <class T> T __ldg(const T *p) { return *p; }
 
 inline int __ffsll(u64 x) { return __builtin_ffsll(x); }
 inline int __popcll(u64 x) { return __builtin_popcountll(x); }
-inline u32 __umulhi(u32 a, u32 b) { return (u64)a * b >> 32; }
 inline u64 __umul64hi(u64 a, u64 b) { return (unsigned __int128)a * b >> 64; }
 inline u32 __funnelshift_l(u32 low, u32 high, u32 by) { return high << by | low >> (32 - by); }
 

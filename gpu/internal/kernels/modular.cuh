@@ -34,13 +34,6 @@ INLINE double load(const double *p) { return __ldg(p); }
 // Takes x from [0, 2m) to [0, m).
 INLINE u64 fold(u64 x, u64 m) { return (i64)(x - m) < 0 ? x : x - m; }
 
-// The high word of a*b, too low by at most 2. Leaving out the low product and
-// the carries saves a quarter of the multiplier's time, which is what bounds an NTT.
-INLINE u64 high_estimate(u64 a, u64 b) {
-  u32 al = a, ah = a >> 32, bl = b, bh = b >> 32;
-  return (u64)ah * bh + __umulhi(ah, bl) + __umulhi(al, bh);
-}
-
 // Values are below 4q, except in a forward transform, where they are below 8q.
 struct Wide {
   typedef u64 Value;
@@ -59,12 +52,12 @@ struct Wide {
   INLINE u64 add(u64 x, u64 y) const { return fold(x + y, q4); }
   INLINE u64 subtract(u64 x, u64 y) const { return fold(x + q4 - y, q4); }
   // x may be any word.
-  INLINE u64 scale(u64 x, Factor w) const { return x * w.value + high_estimate(x, w.shoup) * minus_q; }
+  INLINE u64 scale(u64 x, Factor w) const { return multiply_add(high_estimate(x, w.shoup), minus_q, multiply_add(x, w.value, 0)); }
   // x and y are canonical.
   INLINE u64 multiply(u64 x, u64 y) const {
     unsigned __int128 product = (unsigned __int128)x * y;
     u64 low = product, top = (u64)(product >> 64) << (64 - shift) | low >> shift;
-    return low + high_estimate(top, barrett) * minus_q;
+    return multiply_add(high_estimate(top, barrett), minus_q, low);
   }
 
   // Brings an output of forward butterflies back to the usual range.

@@ -32,6 +32,28 @@ template <class T> INLINE T *global(T *p) {
   return p;
 }
 
+// The integer multiplier bounds a 64-bit NTT, and the compiler would spend a
+// quarter of its time on moves. So these two are spelled out.
+
+// The high word of a*b without the product of the low halves: at most 1 too low.
+INLINE u64 high_estimate(u64 a, u64 b) {
+  u64 r;
+  asm("{.reg .u32 a, A, b, B, l, h, c; mov.b64 {a, A}, %1; mov.b64 {b, B}, %2; "
+      "mul.lo.u32 l, A, b; mul.hi.u32 h, A, b; mad.lo.cc.u32 l, a, B, l; madc.hi.cc.u32 h, a, B, h; addc.u32 c, 0, 0; "
+      "mad.lo.cc.u32 l, A, B, h; madc.hi.u32 h, A, B, c; mov.b64 %0, {l, h};}"
+      : "=l"(r) : "l"(a), "l"(b));
+  return r;
+}
+
+// The low word of a*b + c.
+INLINE u64 multiply_add(u64 a, u64 b, u64 c) {
+  u64 r;
+  asm("{.reg .u32 a, A, b, B, l, h; mov.b64 {a, A}, %1; mov.b64 {b, B}, %2; mov.b64 {l, h}, %3; "
+      "mad.lo.cc.u32 l, a, b, l; madc.hi.u32 h, a, b, h; mad.lo.u32 h, a, B, h; mad.lo.u32 h, A, b, h; mov.b64 %0, {l, h};}"
+      : "=l"(r) : "l"(a), "l"(b), "l"(c));
+  return r;
+}
+
 #else
 #include "host.cuh"
 #endif
