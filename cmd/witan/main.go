@@ -74,6 +74,6 @@ Try it on one machine with 'witan demo'. For a real group, start with 'witan ini
 			root.AddCommand(cmd)
 		}
 	}
-	root.AddCommand(a.versionCommand(), manualCommand())
+	root.AddCommand(a.benchCommand(), a.versionCommand(), manualCommand())
 	return root
 }

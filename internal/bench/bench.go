@@ -27,8 +27,8 @@ type Options struct {
 	SkipCheck bool
 	// Memory skips the combining rows that need more bytes; 0 means no limit.
 	Memory int64
-	// Progress, if set, sees each row once it is timed.
-	Progress func(Row)
+	// Progress, if set, hears the name of each set as it begins.
+	Progress func(set string)
 }
 
 // Row is one measurement: the median wall time of a call and a wait for the device.
@@ -85,6 +85,9 @@ func (report *Report) measure(ctx context.Context, b backend.Backend, set Set, l
 	if len(list) == 0 {
 		return
 	}
+	if o.Progress != nil {
+		o.Progress(set.Name)
+	}
 	f := newFixture(b, set, false)
 	defer f.whole.end()
 	var timed []operation
@@ -101,9 +104,7 @@ func (report *Report) measure(ctx context.Context, b backend.Backend, set Set, l
 			continue
 		}
 		check(about(op.Row, err))
-		if timed = append(timed, op); o.Progress != nil {
-			o.Progress(op.Row)
-		}
+		timed = append(timed, op)
 	}
 	var oracle *fixture
 	if !o.SkipCheck {

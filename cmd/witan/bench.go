@@ -1,0 +1,98 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/witan-fhe/witan/internal/bench"
+)
+
+// cpuBenchMemory keeps the rows that sum sixteen large keys off an ordinary host.
+const cpuBenchMemory = 4 << 30
+
+// benchFlags choose the rows of a benchmark.
+type benchFlags struct {
+	only    string
+	options bench.Options
+}
+
+func (b *benchFlags) addTo(cmd *cobra.Command, example string) {
+	cmd.Flags().StringVar(&b.only, "only", "", "measure only the rows whose name matches this regular expression, as in '"+example+"'")
+	cmd.Flags().BoolVar(&b.options.Quick, "quick", false, "take fewer samples")
+}
+
+func (b *benchFlags) parse(cmd *cobra.Command) (bench.Options, error) {
+	only, err := regexp.Compile(b.only)
+	if err != nil {
+		return b.options, cannotStart(fmt.Errorf("--only: %w", err))
+	}
+	b.options.Only = only
+	b.options.Progress = func(set string) { fmt.Fprintln(cmd.ErrOrStderr(), "measuring", set) }
+	return b.options, nil
+}
+
+func (a *app) benchCommand() *cobra.Command {
+	var where backendFlags
+	var rows benchFlags
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Time shares, combining, scheme operations and NTTs",
+		Long: `Times the calls that a node makes, on synthetic data that stays on the backend,
+and then checks every result against the CPU, bit for bit. Beside each row stands
+its floor: the least time that its work would take at an H100's limits.
+
+A row's name is its kind (share, combine, scheme or ntt), set, operation and
+number of parties. The sets S to C16 are those of the published HEonGPU figures;
+the others are witan's presets. All rows take seconds on a GPU, and many minutes
+on a small CPU.`,
+		Example: `  witan bench --backend cuda --json > bench.json
+  witan bench --quick --only 'share n14/'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options, err := rows.parse(cmd)
+			if err != nil {
+				return err
+			}
+			backend, skipped, err := where.open()
+			if err != nil {
+				return cannotStart(err)
+			}
+			defer backend.Close()
+			if skipped != nil {
+				fmt.Fprintln(cmd.ErrOrStderr(), "using the CPU:", skipped)
+			}
+			if backend.Name() == "cpu" {
+				options.Memory = cpuBenchMemory
+			}
+			report, err := bench.Run(cmd.Context(), backend, options)
+			if err != nil {
+				return err
+			}
+			return a.print(cmd, report, func(p *printer) { printBench(p, report) })
+		},
+	}
+	where.addTo(cmd)
+	rows.addTo(cmd, "share C15 galois9")
+	cmd.Flags().BoolVar(&rows.options.SkipCheck, "no-check", false, "do not compare the results with the CPU's")
+	return cmd
+}
+
+func oneDecimal(x float64) string { return strconv.FormatFloat(x, 'f', 1, 64) }
+
+func printBench(p *printer, report *bench.Report) {
+	p.line("%s", report.Device)
+	p.row("SET", "OPERATION", "PARTIES", "MEDIAN µs", "H100 FLOOR µs", "× FLOOR", "FLOOR SET BY", "CHECKED")
+	for _, r := range report.Rows {
+		checked := "no"
+		if r.Checked {
+			checked = "yes"
+		}
+		p.row(r.Set, r.Operation, strconv.Itoa(r.Parties), oneDecimal(r.Median), oneDecimal(r.Floor), oneDecimal(r.Median/r.Floor), r.Limit, checked)
+	}
+	for _, row := range report.Skipped {
+		p.line("skipped %s", row)
+	}
+}
