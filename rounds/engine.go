@@ -17,6 +17,7 @@ type Engine struct {
 	peers    map[string]*peer
 	runs     map[string]*run
 	waiting  []*run // runs that have neither finished nor failed, oldest first
+	caller   string // the last peer to call, for any run
 	loopback []*signed
 	effects  []Effect
 }
@@ -24,6 +25,7 @@ type Engine struct {
 type peer struct {
 	up       bool
 	since    time.Time // when up last changed
+	silent   bool      // it let a run wait too long, and has sent nothing since
 	compared time.Time // when we last told it our certificates' ranks
 }
 
@@ -98,8 +100,12 @@ func (e *Engine) Start(s Spec) error {
 	if position := slices.Index(r.Combiners, e.cfg.Self); position >= 0 {
 		r.lead = newLead(position, e.cfg.Patience)
 	}
-	if i := slices.IndexFunc(r.Combiners, e.isUp); i >= 0 {
-		e.repeat(e.seat(r, i))
+	// A call may have come before the run was open, so join without one.
+	first := slices.IndexFunc(r.Combiners, e.isUp)
+	for i, name := range r.Combiners {
+		if i == first || name == e.caller {
+			e.repeat(e.seat(r, i))
+		}
 	}
 	e.settle(r)
 	return nil
@@ -133,6 +139,10 @@ func (e *Engine) Receive(from string, data []byte) error {
 	m, err := e.cfg.Group.open(from, data)
 	if err != nil {
 		return &RefusedError{from, err}
+	}
+	e.peers[from].silent = false
+	if m.Kind == kindCall {
+		e.caller = from
 	}
 	r := e.runs[m.Label]
 	if r == nil {

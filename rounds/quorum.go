@@ -149,7 +149,9 @@ func (e *Engine) takesOver(r *run) bool {
 		if s := r.seats[i]; s != nil && s.calling {
 			heard = s.heard
 		}
-		if p.up && now.Sub(heard) < e.cfg.Patience || !p.up && now.Sub(p.since) < e.cfg.Failover {
+		// Later runs need not wait for it all over again.
+		p.silent = p.up && (p.silent || now.Sub(heard) >= e.cfg.Patience)
+		if p.up && !p.silent || !p.up && now.Sub(p.since) < e.cfg.Failover {
 			return false
 		}
 	}
