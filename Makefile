@@ -6,22 +6,22 @@ GO ?= go
 KERNELS := gpu/internal/kernels
 # The second directory is where conda puts the toolkit.
 TOOLKIT := $(CUDA_HOME) $(wildcard $(CUDA_HOME)/targets/*-linux)
-CUDA_GO = CGO_ENABLED=1 \
+CUDA_ENV = CGO_ENABLED=1 \
 	CGO_CFLAGS="-O2 -Wno-deprecated-declarations -I$(CURDIR)/gpu/internal/cuda/include $(TOOLKIT:%=-I%/include)" \
-	CGO_LDFLAGS="$(TOOLKIT:%=-L%/lib64/stubs) $(TOOLKIT:%=-L%/lib/stubs)" $(GO)
+	CGO_LDFLAGS="$(TOOLKIT:%=-L%/lib64/stubs) $(TOOLKIT:%=-L%/lib/stubs)"
 
 # Fused multiply-adds would round differently from the CPU. The kernels use nothing
 # newer than PTX 7.8, and saying so lets every CUDA 12 driver load them.
 COMPILE = $(CUDA_HOME)/bin/nvcc -ptx -arch=compute_75 -std=c++17 --fmad=false -o $(1).raw $(KERNELS)/kernels.cu && \
 	sed -e 's/^\.version .*/.version 7.8/' -e '/^$$/d' $(1).raw >$(1) && rm $(1).raw
 
-.PHONY: build cuda cuda-tests test-cuda test-kernels ptx check-ptx
+.PHONY: build cuda cuda-tests test-cuda test-kernels vet-cuda lint-cuda ptx check-ptx
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/witan ./cmd/witan
 
 cuda:
-	$(CUDA_GO) build -tags cuda -o bin/witan ./cmd/witan
+	$(CUDA_ENV) $(GO) build -tags cuda -o bin/witan ./cmd/witan
 
 # Runs the kernels' source on the host, against the CPU backend. Needs C++, but no toolkit.
 test-kernels:
@@ -29,11 +29,17 @@ test-kernels:
 
 # Runs the same tests on a card.
 test-cuda:
-	$(CUDA_GO) test -tags cuda ./gpu/...
+	$(CUDA_ENV) $(GO) test -tags cuda ./gpu/...
 
 # Builds them as programs in bin, for compute-sanitizer or another machine.
 cuda-tests:
-	$(CUDA_GO) test -tags cuda -c -o bin/ ./gpu/...
+	$(CUDA_ENV) $(GO) test -tags cuda -c -o bin/ ./gpu/...
+
+vet-cuda:
+	$(CUDA_ENV) $(GO) vet -tags cuda ./gpu/... ./cmd/...
+
+lint-cuda:
+	$(CUDA_ENV) golangci-lint run --build-tags cuda,emulate ./gpu/...
 
 ptx:
 	$(call COMPILE,$(KERNELS)/kernels.ptx)

@@ -1,0 +1,62 @@
+//go:build cuda || emulate
+
+package engine
+
+import (
+	"os"
+	"testing"
+
+	"github.com/witan-fhe/witan/internal/bench"
+	"github.com/witan-fhe/witan/internal/cpu"
+	"github.com/witan-fhe/witan/internal/lockstep"
+	"github.com/witan-fhe/witan/internal/testpreset"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// The emulator gets the presets' primes on a small ring, and a card the presets themselves.
+func TestMain(m *testing.M) {
+	if !onCard {
+		testpreset.Install(8)
+	}
+	os.Exit(m.Run())
+}
+
+func TestEveryPresetAndLevelEqualsTheCPU(t *testing.T) {
+	for _, preset := range schemes.Presets() {
+		t.Run(preset.Name(), func(t *testing.T) {
+			t.Parallel()
+			var levels []int // all
+			if !large() {
+				levels = []int{0, preset.TopLevel()}
+			}
+			if compared, err := lockstep.Levels(open(t, 0), cpu.New(), preset, levels...); err != nil || compared == 0 {
+				t.Fatalf("after %d comparisons: %v", compared, err)
+			}
+		})
+	}
+}
+
+func TestALongChainEqualsTheCPU(t *testing.T) {
+	for _, preset := range schemes.Presets() {
+		t.Run(preset.Name(), func(t *testing.T) {
+			t.Parallel()
+			steps := 40
+			if large() {
+				steps = 300
+			}
+			if compared, err := lockstep.Chain(open(t, 0), cpu.New(), preset, steps, 1); err != nil || compared == 0 {
+				t.Fatalf("after %d comparisons: %v", compared, err)
+			}
+		})
+	}
+}
+
+func benchmarkPreset(t *testing.T, name string) *schemes.Preset {
+	for _, set := range bench.PeerSets() {
+		if set.Name == name {
+			return set.Preset()
+		}
+	}
+	t.Fatalf("no set %s", name)
+	return nil
+}
