@@ -55,7 +55,12 @@ func (v numbers) asReal() []float64 {
 	case v.small != nil:
 		return convert(v.small, func(x int64) float64 { return float64(x) })
 	case v.wide != nil:
-		return convert(v.wide, func(x *big.Int) float64 { f, _ := x.Float64(); return f })
+		return convert(v.wide, func(x *big.Int) (f float64) {
+			if x != nil {
+				f, _ = x.Float64()
+			}
+			return f
+		})
 	}
 	return v.real
 }

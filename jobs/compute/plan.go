@@ -2,8 +2,12 @@ package compute
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
+
+	"github.com/witan-fhe/witan/schemes"
 )
 
 // Setting is what a plan depends on, besides its program.
@@ -44,6 +48,11 @@ type Plan struct {
 
 	setting Setting
 	program Program
+	holders int
+	needs   []*Needs
+	sent    map[string]int64
+	shares  int64
+	seconds float64
 }
 
 // PlannedKeys lists the evaluation keys that a plan needs under one preset.
@@ -73,24 +82,110 @@ type PlannedRelease struct {
 	Precision float64 `json:"precision"`
 	MinCount  int     `json:"min_count,omitempty"`
 	OnlyZeros bool    `json:"only_zeros,omitempty"`
-	// Guarded reports that it is hidden unless a check passes.
+	// Guarded reports that it is hidden unless a check passes. Every member learns
+	// whether the check did.
 	Guarded bool `json:"guarded,omitempty"`
 }
 
 // NewPlan interprets a program without data or keys. If no preset has room for
 // it, the error wraps [ErrNoRoom].
 func NewPlan(ctx context.Context, setting Setting, program Program) (*Plan, error) {
-	p := &Plan{setting: setting, program: program}
-	_, err := (&Machine{ctx: ctx, members: setting.Members, engine: p, times: 1}).run(program)
-	return p, err
+	return newPlan(ctx, setting, program, len(setting.Members))
+}
+
+func newPlan(ctx context.Context, setting Setting, program Program, holders int) (*Plan, error) {
+	if holders > schemes.MaxParties {
+		return nil, fmt.Errorf("%w: they allow %d parties, not %d", ErrNoRoom, schemes.MaxParties, holders)
+	}
+	setting.Members = slices.Clone(setting.Members)
+	p := &Plan{setting: setting, program: program, holders: holders, sent: map[string]int64{}}
+	if _, err := (&Machine{ctx: ctx, members: setting.Members, engine: p, times: 1}).run(program); err != nil {
+		return nil, err
+	}
+	for _, n := range p.needs {
+		p.Presets = append(p.Presets, n.Preset.Name())
+		p.KeyBytes += n.size()
+		if n.Relinearization >= 0 || len(n.Galois) > 0 {
+			p.Keys = append(p.Keys, PlannedKeys{n.Preset.Name(), n.Relinearization >= 0, slices.Sorted(maps.Keys(n.Galois))})
+		}
+	}
+	p.Bytes = p.shares + busiest(p.sent)
+	p.Time = time.Duration(min(p.seconds, 9e9) * float64(time.Second))
+	if slices.ContainsFunc(p.Releases, func(r PlannedRelease) bool { return r.Precision > 0 }) {
+		p.Notes = append(p.Notes, "Real numbers are released with their approximation and rounding errors, which depend on the inputs.")
+	}
+	return p, nil
 }
 
 func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
-	if len(outputs) == 0 {
-		return nil, errors.New("nothing to release")
+	s, err := compile(m, outputs, p.holders)
+	if err != nil {
+		return nil, err
 	}
-	for _, o := range outputs {
-		p.Releases = append(p.Releases, PlannedRelease{Name: o.Name, To: o.To, Len: o.Value.Len(), Times: m.times, MinCount: o.MinCount})
+	times := int64(m.times)
+	for _, c := range s.circuits {
+		price := c.price()
+		includeIn(&p.needs, price.needs)
+		for owner, bytes := range price.sent {
+			p.sent[owner] += times * bytes
+		}
+		p.shares += times * price.shares
+		p.seconds += float64(times) * price.seconds
+		p.KeySwitches += times * price.switches
+		p.Refreshes += times * price.refreshes
+		p.FloodedShares += times * price.flooded
+	}
+
+	var inputs []PlannedInput
+	for _, in := range s.sources {
+		i := slices.IndexFunc(inputs, func(o PlannedInput) bool { return o.Name == in.Name && slices.Equal(o.Owners, in.Owners) })
+		if i < 0 {
+			i, inputs = len(inputs), append(inputs, PlannedInput{Name: in.Name, Owners: in.Owners})
+		}
+		inputs[i].Len += in.Len
+	}
+	for _, in := range inputs {
+		if !slices.ContainsFunc(p.Inputs, func(o PlannedInput) bool {
+			return o.Name == in.Name && o.Len == in.Len && slices.Equal(o.Owners, in.Owners)
+		}) {
+			p.Inputs = append(p.Inputs, in)
+		}
+	}
+	for _, r := range s.releases() {
+		i := slices.IndexFunc(p.Releases, func(o PlannedRelease) bool { return o.like(r) && o.Len == r.Len })
+		if i < 0 {
+			i, p.Releases = len(p.Releases), append(p.Releases, r)
+		}
+		p.Releases[i].Times += m.times
+		p.Releases[i].Precision = max(p.Releases[i].Precision, r.Precision)
 	}
 	return make([]Result, len(outputs)), nil
+}
+
+// includeIn adds needs to a list that has one entry for each preset. It returns
+// that entry, and whether it changed.
+func includeIn(list *[]*Needs, needs Needs) (entry *Needs, raised bool) {
+	i := slices.IndexFunc(*list, func(n *Needs) bool { return n.Preset == needs.Preset })
+	if raised = i < 0; raised {
+		i, *list = len(*list), append(*list, &Needs{needs.Preset, -1, map[uint64]int{}})
+	}
+	return (*list)[i], (*list)[i].include(needs) || raised
+}
+
+// releases describes a stage's outputs, taking those that are alike together.
+func (s *stage) releases() (list []PlannedRelease) {
+	for _, o := range s.values {
+		r := PlannedRelease{Name: o.Name, To: o.To, MinCount: o.MinCount, OnlyZeros: o.OnlyZeros, Guarded: o.IfZero.n != nil}
+		i := slices.IndexFunc(list, r.like)
+		if i < 0 {
+			i, list = len(list), append(list, r)
+		}
+		list[i].Len += o.Value.Len()
+		list[i].Precision = max(list[i].Precision, o.precision)
+	}
+	return list
+}
+
+func (r PlannedRelease) like(o PlannedRelease) bool {
+	return r.Name == o.Name && slices.Equal(r.To, o.To) && r.MinCount == o.MinCount && r.OnlyZeros == o.OnlyZeros && r.Guarded == o.Guarded
 }

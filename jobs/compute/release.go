@@ -72,6 +72,9 @@ func (m *Machine) Release(outputs ...Output) ([]Result, error) {
 	if err := m.ctx.Err(); err != nil {
 		return nil, err
 	}
+	if len(outputs) == 0 {
+		return nil, errors.New("a release needs at least one output")
+	}
 	outputs = slices.Clone(outputs)
 	for i := range outputs {
 		if err := m.check(&outputs[i]); err != nil {

@@ -1,0 +1,109 @@
+package compute
+
+import "slices"
+
+// A move takes some slots from one chunk of the argument, all by one distance.
+type move struct {
+	chunk int
+	steps int     // to the left within rows, plus a whole row to swap them
+	slots []int32 // where they land, ascending; nil for everywhere
+}
+
+type pickKey struct {
+	piece
+	layout
+}
+
+// moves splits a chunk of a pick into moves. If the argument's period is the
+// longer, they land anywhere in it that folding takes to the right slot.
+func (a *analysis) moves(p piece, l layout) []move {
+	if known, ok := a.picks[pickKey{p, l}]; ok {
+		return known
+	}
+	from, to := l.period(p.n.args[0].length), l.period(p.n.length)
+	shared, index := min(from, to, l.row), l.index(p.n.length, p.chunk, p.pad)
+	var moves []move
+	found, last := map[[2]int]int{}, -1
+	for slot := range to {
+		i := index(slot)
+		if i >= 0 {
+			i = p.n.pick(i)
+		}
+		if i < 0 {
+			continue
+		}
+		chunk, source := i/l.slots, i%l.slots
+		steps := (source - slot) & (shared - 1)
+		if from > to {
+			slot = source/l.row*l.row + (source-steps)&(min(from, l.row)-1)
+		} else if from > l.row && source/l.row != slot/l.row {
+			steps += l.row
+		}
+		if last < 0 || moves[last].chunk != chunk || moves[last].steps != steps {
+			var ok bool
+			if last, ok = found[[2]int{chunk, steps}]; !ok {
+				last, found[[2]int{chunk, steps}] = len(moves), len(moves)
+				moves = append(moves, move{chunk: chunk, steps: steps})
+			}
+		}
+		moves[last].slots = append(moves[last].slots, int32(slot))
+	}
+	for i := range moves {
+		if slices.Sort(moves[i].slots); len(moves[i].slots) == max(from, to) {
+			moves[i].slots = nil
+		}
+	}
+	a.picks[pickKey{p, l}] = moves
+	return moves
+}
+
+func (l *lowering[V]) pick(p piece) (sum V) {
+	arg := p.n.args[0]
+	from, to := l.period(arg.length), l.period(p.n.length)
+	moves := l.moves(p, l.layout)
+	if len(moves) == 0 {
+		sum = l.d.mulPublic(l.either(arg, 0), publicScalar(0))
+		l.zeros[sum] = true
+		return sum
+	}
+	for i, m := range moves {
+		v := l.shift(l.either(arg, m.chunk), m.steps%l.row, min(from, l.row))
+		if m.steps >= l.row {
+			v = l.d.rotate(v, l.row)
+		}
+		if m.slots != nil {
+			v = l.d.mulPublic(v, publicMask(func(slot int) bool {
+				_, moved := slices.BinarySearch(m.slots, int32(slot&(max(from, to)-1)))
+				return moved
+			}))
+		}
+		if i > 0 {
+			v = l.d.add(sum, v, false)
+		}
+		sum = v
+	}
+	return l.cycle(sum, to, from)
+}
+
+type rotation[V comparable] struct {
+	v     V
+	steps int
+}
+
+// shift rotates a value of the given period by any number of steps. It uses only
+// powers of two, which all jobs can share keys for, and as few as it can. Shifts
+// of one value build on each other.
+func (l *lowering[V]) shift(v V, steps, period int) V {
+	if steps &= period - 1; steps == 0 {
+		return v
+	}
+	key := rotation[V]{v, steps}
+	if _, ok := l.rotated[key]; !ok {
+		last := steps & -steps
+		if steps&(2*last) != 0 {
+			last = -last
+		}
+		l.rotated[key] = l.d.rotate(l.shift(v, steps-last, period), last)
+	}
+	return l.rotated[key]
+}

@@ -1,0 +1,116 @@
+package compute
+
+import (
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// Seconds that one core takes for each byte that an operation touches, and rough
+// figures for a network. They rank presets, and give a plan its estimate of time.
+const (
+	lightTime   = 0.25e-9
+	rescaleTime = 1.2e-9
+	switchTime  = 1.5e-9 // of the key and the ciphertext
+	scaledTime  = 5e-9   // a BFV product
+	shareTime   = 8e-9   // to encrypt, or make, hash and check a share
+	wireTime    = 10e-9
+	roundTime   = 0.05
+)
+
+// price is what a circuit costs, once.
+type price struct {
+	needs                                Needs
+	sent                                 map[string]int64 // by each owner, as inputs
+	shares                               int64            // bytes that each participant sends
+	switches, refreshes, flooded, rounds int64
+	seconds                              float64
+}
+
+func (r *register) seconds() float64 {
+	size, preset := float64(r.meta.Size()), r.meta.Setting().Preset
+	switch r.kind {
+	case kindInput:
+		return float64(size * shareTime)
+	case kindRefresh:
+		return float64(size * shareTime)
+	case kindRescale:
+		return float64(size * rescaleTime)
+	case kindRelinearize, kindRotate:
+		return float64((size + float64(preset.GaloisKeySize(r.at))) * switchTime)
+	case kindTensor:
+		if r.meta.Scheme() == schemes.BFV {
+			return float64(size * scaledTime)
+		}
+	default:
+	}
+	return float64(size * lightTime * float64(len(r.args)))
+}
+
+func (c *circuit) price() price {
+	preset := c.setting.Preset
+	p := price{needs: Needs{preset, -1, map[uint64]int{}}, sent: map[string]int64{}}
+	for _, r := range c.registers {
+		p.seconds += r.seconds()
+		switch r.kind {
+		case kindInput:
+			for _, owner := range r.feed.owners {
+				p.sent[owner] += int64(r.meta.Size())
+			}
+		case kindRelinearize:
+			p.needs.Relinearization = max(p.needs.Relinearization, r.at)
+			p.switches++
+		case kindRotate:
+			p.needs.Galois[r.element] = max(p.needs.Galois[r.element], r.at)
+			p.switches++
+		case kindRefresh:
+			p.shares += int64(preset.PolynomialSize(r.at) + preset.PolynomialSize(preset.TopLevel()))
+			p.refreshes, p.flooded, p.rounds = p.refreshes+1, p.flooded+1, int64(r.wave)
+		default:
+		}
+	}
+	for _, o := range c.openings {
+		for _, r := range o.registers {
+			p.shares += int64(r.meta.Size() / 2)
+			p.seconds += float64(float64(r.meta.Size()) / 2 * shareTime)
+			p.flooded++
+		}
+	}
+	return p
+}
+
+// score weighs all of a price, keys included, in seconds.
+func (p price) score() float64 {
+	bytes := p.shares + p.needs.size() + busiest(p.sent)
+	return p.seconds + float64(float64(bytes)*(wireTime+shareTime)) + float64(float64(p.rounds)*roundTime)
+}
+
+func busiest(sent map[string]int64) (most int64) {
+	for _, bytes := range sent {
+		most = max(most, bytes)
+	}
+	return most
+}
+
+// size is what each party sends to make all the keys.
+func (n Needs) size() int64 {
+	bytes := n.Preset.PublicKeySize()
+	if n.Relinearization >= 0 {
+		bytes += 3 * n.Preset.GaloisKeySize(n.Relinearization)
+	}
+	for _, level := range n.Galois {
+		bytes += n.Preset.GaloisKeySize(level)
+	}
+	return int64(bytes)
+}
+
+// include raises n to cover other, and reports whether that changed it.
+func (n *Needs) include(other Needs) (raised bool) {
+	if other.Relinearization > n.Relinearization {
+		n.Relinearization, raised = other.Relinearization, true
+	}
+	for element, level := range other.Galois {
+		if have, ok := n.Galois[element]; !ok || have < level {
+			n.Galois[element], raised = level, true
+		}
+	}
+	return raised
+}
