@@ -1,0 +1,147 @@
+package keyring
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/wire"
+)
+
+const maxSecret = 1 << 30
+
+// Secrets is what one holder keeps of one keyset. It never prints.
+type Secrets struct {
+	// Share is the encoded share of the secret key.
+	Share []byte `cbor:"1,keyasint"`
+	// Masks holds the key shared with each other member, if shares are masked.
+	Masks map[string][32]byte `cbor:"2,keyasint"`
+	// Recipient is the seed of the key to which this member's results are switched.
+	Recipient [32]byte `cbor:"3,keyasint"`
+}
+
+// Format keeps the secrets out of logs and errors.
+func (Secrets) Format(f fmt.State, _ rune) { fmt.Fprint(f, "keyring.Secrets{…}") }
+
+// entry lists one stored secret. It is written after the secret and removed
+// after it, so a listed secret that is still needed and cannot be read is damage.
+type entry struct {
+	Slot Slot `cbor:"1,keyasint"`
+	// Dealing is zero for the seed of this node's own deals.
+	Dealing [32]byte `cbor:"2,keyasint"`
+}
+
+func (e entry) isSeed() bool { return e.Dealing == [32]byte{} }
+
+func (e entry) name() string {
+	kind, id := "share", wire.Hash("witan/keyring/secret", e)
+	if e.isSeed() {
+		kind = "seed"
+	}
+	return fmt.Sprintf("%s-%x", kind, id[:12])
+}
+
+// needs reports whether a secret belongs to a usable keyset, or may yet.
+func (s state) needs(e entry) bool {
+	if k, usable := s.keyset(e.Slot); usable {
+		return e.Dealing == k.Dealing || e.isSeed() && len(k.Owed) > 0
+	}
+	if e.Slot.Preset == "" {
+		return e.Slot.Epoch > s.Epoch
+	}
+	return e.Slot.Generation >= s.Generation && e.Slot.Epoch >= s.Epoch
+}
+
+// sweep erases the secrets that are no longer needed. The caller holds r.write.
+func (r *Ring) sweep() error {
+	next := r.current()
+	var kept []entry
+	for _, e := range next.Secrets {
+		if next.needs(e) {
+			kept = append(kept, e)
+		} else if err := r.store.DeleteSecret(e.name()); err != nil {
+			return err
+		}
+	}
+	if len(kept) == len(next.Secrets) {
+		return nil
+	}
+	next.Secrets = kept
+	return r.save(next, nil)
+}
+
+// add stores a secret, unless one is there already.
+func (r *Ring) add(e entry, secret []byte) error {
+	r.write.Lock()
+	defer r.write.Unlock()
+	next := r.current()
+	switch {
+	case slices.Contains(next.Secrets, e):
+		return nil
+	case !next.needs(e):
+		return ErrSuperseded
+	}
+	// A crash may have left an unlisted one, which nobody has heard of.
+	if err := r.store.DeleteSecret(e.name()); err != nil {
+		return err
+	}
+	if err := r.store.PutSecret(e.name(), secret); err != nil {
+		return err
+	}
+	next.Secrets = append(slices.Clone(next.Secrets), e)
+	return r.save(next, nil)
+}
+
+// ErrNoSecret reports a secret that was never stored here, or has been erased.
+var ErrNoSecret = errors.New("this node holds no such secret")
+
+func (r *Ring) read(e entry, v any) error {
+	if !slices.Contains(r.current().Secrets, e) {
+		return ErrNoSecret
+	}
+	data, err := r.store.Secret(e.name())
+	if err != nil {
+		return err
+	}
+	defer clear(data)
+	if err := wire.Unmarshal(data, maxSecret, v); err != nil {
+		return fmt.Errorf("the secret %s is damaged (%w); restore the node from a backup", e.name(), err)
+	}
+	return nil
+}
+
+// Seed returns the secret seed from which this node's deals for a slot derive.
+func (r *Ring) Seed(slot Slot) (seed [32]byte, err error) {
+	err = r.read(entry{Slot: slot}, &seed)
+	return seed, err
+}
+
+// MakeSeed is Seed, but first draws and stores one if there is none.
+func (r *Ring) MakeSeed(slot Slot) ([32]byte, error) {
+	var seed [32]byte
+	rand.Read(seed[:])
+	if err := r.add(entry{Slot: slot}, wire.MustMarshal(seed)); err != nil {
+		return [32]byte{}, err
+	}
+	return r.Seed(slot)
+}
+
+// Keep stores a holder's secrets from one dealing. Those of several dealings
+// for one slot are all kept, until Commit says which of them counts.
+func (r *Ring) Keep(slot Slot, dealing [32]byte, s Secrets) error {
+	data := wire.MustMarshal(s)
+	defer clear(data)
+	return r.add(entry{slot, dealing}, data)
+}
+
+// Holds reports whether Keep has stored the secrets of a dealing.
+func (r *Ring) Holds(slot Slot, dealing [32]byte) bool {
+	return slices.Contains(r.current().Secrets, entry{slot, dealing})
+}
+
+// Secrets returns what Keep stored.
+func (r *Ring) Secrets(slot Slot, dealing [32]byte) (s Secrets, err error) {
+	err = r.read(entry{slot, dealing}, &s)
+	return s, err
+}
