@@ -63,7 +63,11 @@ func Run(ctx context.Context, job *Job, group Group, facts map[string]Facts, nod
 	if err != nil {
 		return nil, err
 	}
-	return p.result(compute.Run(ctx, plan, compute.Node{Self: node.Self, Collective: node.Collective, Backend: node.Backend}))
+	value, err := compute.Run(ctx, plan, compute.Node{Self: node.Self, Collective: node.Collective, Backend: node.Backend})
+	if !slices.Contains(p.job.Recipients, node.Self) {
+		value = nil // a contributor to a fit has worked it out too, but must not store it
+	}
+	return p.result(value, err)
 }
 
 // RunPlain runs a job without encryption, on the data of all who contribute. It
