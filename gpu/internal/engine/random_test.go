@@ -23,7 +23,7 @@ func newParams(t testing.TB, logN int, widths ...int) *backend.Params {
 		if width > 0 {
 			step = -step
 		}
-		q := int64(1)<<max(width, -width) + 1 + step
+		q := int64(1)<<max(width, -width)/step*step + 1 + step
 		for slices.Contains(primes, uint64(q)) || !big.NewInt(q).ProbablyPrime(0) {
 			q += step
 		}
