@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"math/rand/v2"
 	"os"
@@ -128,57 +129,53 @@ func TestRolesOfColumnsAreChecked(t *testing.T) {
 	wantError(t, err, jobs.CodeIDMismatch)
 }
 
-// The heap is sampled from the context, which the reader asks every few thousand records.
+// heapWatch samples the live heap from the context, which the reader asks every few thousand records.
 type heapWatch struct {
 	context.Context
-	calls int
-	peak  uint64
+	calls       int
+	least, rise uint64
 }
 
 func (h *heapWatch) Err() error {
-	if h.calls++; h.calls%25 == 1 {
+	if h.calls++; h.calls%20 == 1 {
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
-		h.peak = max(h.peak, stats.HeapAlloc)
+		h.least = min(h.least, stats.HeapAlloc)
+		h.rise = max(h.rise, stats.HeapAlloc-h.least)
 	}
 	return nil
 }
 
 func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
-	many := 400_000
+	n := 400_000
 	if os.Getenv("WITAN_LONG") != "" {
-		many = 10_000_000
+		n = 10_000_000
 	}
-	var peaks []uint64
-	for _, n := range []int{10, many} {
-		path := filepath.Join(t.TempDir(), "synthetic.csv")
-		f, err := os.Create(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		w := bufio.NewWriter(f)
-		fmt.Fprintln(w, "id,x")
-		for i := range n {
-			fmt.Fprintf(w, "%d,%d.25\n", i, i%10)
-		}
-		if err := errors.Join(w.Flush(), f.Close()); err != nil {
-			t.Fatal(err)
-		}
-		job, watch := parse(t, "analysis: summary, columns: [x]"), &heapWatch{Context: t.Context()}
-		data, err := jobs.Open(watch, job, jobs.Source{Path: path})
-		if err != nil {
-			t.Fatal(jobs.Detail(err))
-		}
-		result, err := jobs.RunPlain(t.Context(), job, jobs.Group{Members: []string{"a"}}, map[string]*jobs.Data{"a": data})
-		if err != nil {
-			t.Fatal(err)
-		}
-		wantJSON(t, result.Value, fmt.Sprintf(`{"x": {"n": %d, "mean": 4.75}}`, n), tolerance{})
-		peaks = append(peaks, watch.peak)
+	path := filepath.Join(t.TempDir(), "synthetic.csv")
+	f, err := os.Create(path)
+	if err != nil {
+		t.Fatal(err)
 	}
-	t.Logf("live heap: %d bytes for 10 records, %d for %d", peaks[0], peaks[1], many)
-	if peaks[0] == 0 || peaks[1] > peaks[0]+1<<20 {
-		t.Errorf("the live heap grew from %d to %d bytes", peaks[0], peaks[1])
+	w := bufio.NewWriter(f)
+	fmt.Fprintln(w, "id,x")
+	for i := range n {
+		fmt.Fprintf(w, "%d,%d.25\n", i, i%10)
 	}
+	if err := errors.Join(w.Flush(), f.Close()); err != nil {
+		t.Fatal(err)
+	}
+	job, watch := parse(t, "analysis: summary, columns: [x]"), &heapWatch{Context: t.Context(), least: math.MaxUint64}
+	data, err := jobs.Open(watch, job, jobs.Source{Path: path})
+	if err != nil {
+		t.Fatal(jobs.Detail(err))
+	}
+	if watch.calls < 100 || watch.rise > 1<<20 {
+		t.Errorf("the live heap rose by %d bytes over %d looks at the context", watch.rise, watch.calls)
+	}
+	result, err := jobs.RunPlain(t.Context(), job, jobs.Group{Members: []string{"a"}}, map[string]*jobs.Data{"a": data})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantJSON(t, result.Value, fmt.Sprintf(`{"x": {"n": %d, "mean": 4.75}}`, n), tolerance{})
 }
