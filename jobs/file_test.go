@@ -15,7 +15,7 @@ import (
 
 func TestFaultsInJobFilesNameTheirLine(t *testing.T) {
 	for keys, want := range map[string]string{
-		"analysis: sumary":                                                     `job.yaml:3: analysis: there is no analysis "sumary"; did you mean "summary"?`,
+		"analysis: summery":                                                    `job.yaml:3: analysis: there is no analysis "summery"; did you mean "summary"?`,
 		"analysis: summary\ncolums: [a]":                                       `job.yaml:4: unknown key "colums"; did you mean "column"?`,
 		"analysis: summary\ncolumn: a":                                         `job.yaml:4: column: summary does not take this key; did you mean "columns"?`,
 		"analysis: summary":                                                    "columns: summary needs this key",

@@ -31,7 +31,7 @@ func partOf[T any](c *cast) func(party string) (T, error) {
 	return func(party string) (part T, err error) {
 		c.reading = party
 		if d := c.data[party]; d != nil {
-			return d.part.(T), nil //nolint:forcetypeassert // the data was opened for this job
+			return d.part.(T), nil // the data was opened for this job
 		}
 		return part, fmt.Errorf("%s approved the job with data, which is not at hand", party)
 	}

@@ -40,7 +40,6 @@ var (
 	le = binary.LittleEndian
 )
 
-//nolint:gosec // the signed conversions reinterpret two's complement
 var types = map[string]func([]byte) float64{
 	"f8": func(b []byte) float64 { return math.Float64frombits(le.Uint64(b)) },
 	"f4": func(b []byte) float64 { return float64(math.Float32frombits(le.Uint32(b))) },
@@ -161,7 +160,7 @@ func Encode(shape []int, values []float64) []byte {
 	header := "{'descr': '<f8', 'fortran_order': False, 'shape': " + Tuple(shape) + ", }"
 	header += strings.Repeat(" ", 63-(10+len(header))%64) + "\n"
 	out := append(make([]byte, 0, 10+len(header)+8*len(values)), magic+"\x01\x00"...)
-	out = append(le.AppendUint16(out, uint16(len(header))), header...) //nolint:gosec // a shape has few dimensions
+	out = append(le.AppendUint16(out, uint16(len(header))), header...)
 	for _, x := range values {
 		out = le.AppendUint64(out, math.Float64bits(x))
 	}

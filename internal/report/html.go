@@ -60,7 +60,7 @@ func (s *sheet) pageCell(column int, c cell) pageCell {
 		if x < 0 {
 			colour = "213,94,0"
 		}
-		out.Shade = template.CSS(fmt.Sprintf("background:rgba(%s,%.2f)", colour, math.Abs(x)*0.45)) //nolint:gosec // numbers only
+		out.Shade = template.CSS(fmt.Sprintf("background:rgba(%s,%.2f)", colour, math.Abs(x)*0.45)) // numbers only
 	}
 	return out
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -18,6 +19,7 @@ type Field struct {
 	Term
 	table *Table
 	index int
+	dated bool // the condition compares with a date
 }
 
 // Field binds a term to its column. The error is an *Error that suggests a
@@ -28,7 +30,7 @@ func (t *Table) Field(term Term) (*Field, error) {
 		return nil, err
 	}
 	term.Value = norm.NFC.String(term.Value)
-	return &Field{term, t, index}, nil
+	return &Field{term, t, index, isoDate.MatchString(term.Value)}, nil
 }
 
 // Text returns the cell of f's column, without surrounding space and in
@@ -50,22 +52,45 @@ func (f *Field) Value(r *Record) (Number, bool, error) {
 		return Number{}, false, nil
 	}
 	var sign int
-	if f.numeric || f.Op == "" {
-		n, err := f.table.number(f.index, s)
-		if err != nil {
-			return Number{}, false, f.Errorf(r, "%v", err)
-		}
-		if f.Op == "" {
+	var err error
+	if f.IsNumeric() {
+		var n Number
+		if n, err = f.table.number(f.index, s); err == nil && f.Op == "" {
 			return n, true, nil
 		}
-		sign = n.Cmp(f.Term.number)
+		sign = n.Cmp(f.number)
 	} else {
+		s, err = f.respell(s)
 		sign = strings.Compare(s, f.Term.Value)
+	}
+	if err != nil {
+		return Number{}, false, f.Errorf(r, "%v", err)
 	}
 	if f.holds(sign) {
 		return One, true, nil
 	}
 	return Number{}, true, nil
+}
+
+var (
+	isoDate   = regexp.MustCompile(`^\d{4}-\d\d-\d\d`)
+	localDate = regexp.MustCompile(`^(\d\d?[./-]\w{1,3}[./-]\d\d|\d{4}[./]\d\d?[./]\d)`)
+)
+
+// respell writes a date or a truth value as the condition does. Workbooks store
+// both as numbers, which would otherwise compare as text without a word.
+func (f *Field) respell(s string) (string, error) {
+	switch value := f.Term.Value; {
+	case strings.EqualFold(value, "true") && (s == "1" || strings.EqualFold(s, value)),
+		strings.EqualFold(value, "false") && (s == "0" || strings.EqualFold(s, value)):
+		return value, nil
+	case !f.dated:
+	case localDate.MatchString(s):
+		return "", fmt.Errorf("%.40q cannot be compared with %s; save dates in that form, year first", s, value)
+	case f.table.separator == 0:
+		return f.table.date(s), nil
+	}
+	return s, nil
 }
 
 // Errorf returns an *Error at f's cell of r.

@@ -5,8 +5,11 @@ import (
 	"slices"
 )
 
-// sampleRows is how many rows are searched for the header.
-const sampleRows = 100
+// The header is searched for in so many rows, or in fewer if they are very wide.
+const (
+	sampleRows  = 100
+	sampleCells = 4 * MaxColumns
+)
 
 // errEnough ends a scan once the sample is complete.
 var errEnough = errors.New("enough rows")
@@ -14,8 +17,10 @@ var errEnough = errors.New("enough rows")
 // sample returns the first rows that scan yields, and the fault that cut them short.
 func sample(scan func(func(row) error) error) ([]row, error) {
 	var rows []row
+	cells := 0
 	err := scan(func(r row) error {
-		if rows = append(rows, row{r.line, slices.Clone(r.cells)}); len(rows) == sampleRows {
+		rows, cells = append(rows, row{r.line, slices.Clone(r.cells)}), cells+len(r.cells)
+		if len(rows) == sampleRows || cells > sampleCells {
 			return errEnough
 		}
 		return nil

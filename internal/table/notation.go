@@ -87,6 +87,10 @@ func (t *Table) number(column int, s string) (Number, error) {
 	if !ok {
 		return n, fmt.Errorf("%.40q is not a number; correct it, or leave the cell empty if the value is missing", written)
 	}
+	// Excel stores 1.1 as 1.1000000000000001, which is the same float.
+	if t.separator == 0 && n.Exp < 0 && n.Digits >= powers[15] {
+		n = FromFloat(n.Float64())
+	}
 	return n, nil
 }
 

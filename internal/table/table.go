@@ -107,6 +107,7 @@ type Table struct {
 	modified  time.Time
 	separator rune // 0 for a workbook
 	sheet     string
+	from1904  bool // the workbook counts days from that year
 	header    row
 	columns   []string
 

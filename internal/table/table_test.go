@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/encoding/charmap"
@@ -226,6 +227,15 @@ func TestWorkbooks(t *testing.T) {
 		if _, err := readAll(both, "y"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("sheet %q: got %v, want %q", sheet, err, want)
 		}
+	}
+	stored := workbook(t, []any{"S", []any{"day", "ok", "x"},
+		[]any{time.Date(2024, 1, 31, 0, 0, 0, 0, time.UTC), true, "1.1000000000000001"},
+		[]any{time.Date(2024, 2, 1, 0, 0, 0, 0, time.UTC), false, "9999999999999.9902"}})
+	if got, err := readAll(stored, "day >= 2024-02-01", "day == 2024-01-31", "ok == TRUE", "x"); got != "0 1 1 1.1|1 0 0 9999999999999.99" || err != nil {
+		t.Errorf("got %q, %v; want dates, truth values and decimals as they were typed", got, err)
+	}
+	if got, err := readAll(text("day\n31.01.2024\n"), "day >= 2024-02-01"); err == nil {
+		t.Errorf("a date with its day first was compared as text, and gave %s", got)
 	}
 	asText := workbook(t, []any{"S", []any{"x"}, []any{"2.500"}, []any{"1.234,5"}})
 	if got, err := readAll(asText, "x"); err == nil {

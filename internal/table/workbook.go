@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/xuri/excelize/v2"
 
@@ -13,8 +14,8 @@ import (
 
 // Limits on a workbook, which holds about a million rows a sheet at most.
 const (
-	MaxWorkbookBytes = 512 << 20
-	maxUnzippedBytes = 4 << 30
+	MaxWorkbookBytes = 256 << 20
+	maxUnzippedBytes = 1 << 30
 )
 
 // withWorkbook runs use on the parsed workbook. Everything stays in memory:
@@ -36,6 +37,9 @@ func (t *Table) withWorkbook(f *File, use func(*excelize.File) error) error {
 // has the most wanted columns, and returns its header.
 func (t *Table) findSheet(f *File, wanted []string) (best guess, err error) {
 	err = t.withWorkbook(f, func(book *excelize.File) error {
+		if props, err := book.GetWorkbookProps(); err == nil && props.Date1904 != nil {
+			t.from1904 = *props.Date1904
+		}
 		sheets := book.GetSheetList()
 		if name := t.source.Sheet; name != "" {
 			i := slices.IndexFunc(sheets, func(sheet string) bool { return Fold(sheet) == Fold(name) })
@@ -76,6 +80,16 @@ func (t *Table) findSheet(f *File, wanted []string) (best guess, err error) {
 
 // rank orders sheets by their wanted columns, and then puts tables before notes.
 func rank(g guess) int { return 2*g.named + min(filled(g.header)-1, 1) }
+
+// date writes a workbook's count of days as a date, with its time unless that is midnight.
+func (t *Table) date(cell string) string {
+	days, ok := ParseNumber(cell)
+	when, err := excelize.ExcelDateToTime(days.Float64(), t.from1904)
+	if !ok || err != nil {
+		return cell
+	}
+	return strings.TrimSuffix(when.Format(time.DateTime), " 00:00:00")
+}
 
 func (t *Table) scanSheet(f *File, each func(row) error) error {
 	return t.withWorkbook(f, func(book *excelize.File) error { return t.scanRows(book, t.sheet, each) })

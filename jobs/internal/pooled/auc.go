@@ -52,7 +52,7 @@ func (r *ranking) histograms(ctx context.Context, records *reader) ([3][]int64, 
 		if !isOpen {
 			return
 		}
-		bin := interval<<split + int((key-r.open[interval])>>(r.width-split)) //nolint:gosec // under aucBins
+		bin := interval<<split + int((key-r.open[interval])>>(r.width-split))
 		if positive {
 			positives[bin]++
 		} else {
@@ -74,7 +74,7 @@ func (r *ranking) advance(ordered, tied *big.Int, mixed func(bin int) bool) verd
 	var open []uint64
 	for i, start := range r.open {
 		for part := range uint64(1) << split {
-			if mixed(i<<split + int(part)) { //nolint:gosec // under aucBins
+			if mixed(i<<split + int(part)) {
 				open = append(open, start+part<<(r.width-split))
 			}
 		}

@@ -140,7 +140,7 @@ func (t *total) addWords(w0, w1, w2, w3 uint64, negative bool) {
 }
 
 func (t *total) big() *big.Int {
-	x := big.NewInt(int64(t[3])) //nolint:gosec // the top word carries the sign
+	x := big.NewInt(int64(t[3])) // the top word carries the sign
 	for i := 2; i >= 0; i-- {
 		x.Lsh(x, 64).Add(x, new(big.Int).SetUint64(t[i]))
 	}
