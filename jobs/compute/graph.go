@@ -32,7 +32,7 @@ type node struct {
 	input  *source
 	values []float64 // opConst's elements; opSeries' coefficients
 	pick   func(int) int
-	width  int
+	width  int // of opBlocks; of an opPick that only repeats its argument, that one's length
 	claim  *claim // opSame's, if any
 }
 

@@ -17,6 +17,9 @@ type pickKey struct {
 // moves splits a chunk of a pick into moves. If the argument's period is the
 // longer, they land anywhere in it that folding takes to the right slot.
 func (a *analysis) moves(p piece, l layout) []move {
+	if p.n.width > 0 && p.n.width <= l.slots && p.pad == padCopies {
+		return []move{{}}
+	}
 	if known, ok := a.picks[pickKey{p, l}]; ok {
 		return known
 	}

@@ -12,8 +12,8 @@ const (
 	switchTime  = 1.5e-9 // of the key and the ciphertext
 	scaledTime  = 5e-9   // a BFV product
 	shareTime   = 8e-9   // to encrypt, or make, hash and check a share
-	wireTime    = 10e-9
-	roundTime   = 0.05
+	wireTime    = 20e-9
+	roundTime   = 0.1
 )
 
 // price is what a circuit costs, once.

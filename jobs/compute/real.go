@@ -13,8 +13,8 @@ import (
 // relinearization and one rescaling, and a common factor takes none.
 type approximate struct {
 	c *circuit
-	// floor is the depth at which a value is refreshed. Above zero it leaves room
-	// to refresh large values.
+	// floor is the depth at which a value is refreshed. It is 1 in a second, careful
+	// try, which leaves room to refresh large values.
 	floor    int
 	unit     float64 // the noise of a fresh value
 	operands map[scaledPublic]*operand
@@ -44,6 +44,8 @@ type scaledPublic struct {
 const (
 	// A register's magnitude is kept between these, and the rest goes in a factor.
 	smallest, greatest = 0x1p-10, 0x1p20
+	// A program that has chosen its own scale is first tried with that.
+	smallestAsGiven = 0x1p-32
 	// maxTerms bounds the ciphertexts that a form keeps alive.
 	maxTerms = 12
 	// busyProducts is how many products make it worth refreshing an operand that

@@ -43,8 +43,11 @@ func (d *approximate) settle(f *form) (*register, float64) {
 	_, exponent := math.Frexp(f.size)
 	factor, depth := math.Ldexp(1, exponent), math.MinInt
 	for _, t := range append([]term{{c: 1}}, f.terms...) {
-		size := f.size / math.Abs(t.c)
-		if t.c != 0 && (f.size == 0 || size >= smallest && size <= greatest) && f.depthWith(t.c) > depth {
+		size, least := f.size/math.Abs(t.c), smallest
+		if t.c == 1 && d.floor == 0 {
+			least = smallestAsGiven
+		}
+		if t.c != 0 && (f.size == 0 || size >= least && size <= greatest) && f.depthWith(t.c) > depth {
 			factor, depth = t.c, f.depthWith(t.c)
 		}
 	}

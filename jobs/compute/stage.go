@@ -129,6 +129,9 @@ type search struct {
 	err   error // the largest preset's reason to refuse
 }
 
+// manyRegisters is the size of a circuit past which looking for a better one takes too long.
+const manyRegisters = 1 << 16
+
 // run takes the preset for sums if it can, as every group has keys for that one.
 // Otherwise it starts from the largest, which has the most room: its cost soon
 // cuts short the smaller ones that would have to refresh at every step.
@@ -140,7 +143,9 @@ func (s *search) run(parties int) error {
 	}
 	s.err = nil
 	for _, preset := range slices.Backward(presets[1:]) {
-		s.tryPreset(schemes.Setting{Preset: preset, Parties: parties})
+		if s.best == nil || len(s.best.registers) < manyRegisters {
+			s.tryPreset(schemes.Setting{Preset: preset, Parties: parties})
+		}
 	}
 	switch {
 	case s.ctx.Err() != nil:
@@ -157,7 +162,7 @@ func (s *search) tryPreset(setting schemes.Setting) {
 	if s.openings[0].Value.Exact() {
 		for level := setting.Preset.TopLevel(); level >= 0; level-- {
 			c := s.try(setting, func(c *circuit) { c.lowerExact(s.analysis, level) })
-			if c.refreshed || c.err != nil && !errors.Is(c.err, errBeaten) || !slices.ContainsFunc(c.registers, isBFV) {
+			if c.refreshed || len(c.registers) >= manyRegisters || c.err != nil && !errors.Is(c.err, errBeaten) || !slices.ContainsFunc(c.registers, isBFV) {
 				return
 			}
 		}
@@ -174,7 +179,7 @@ func isBFV(r *register) bool { return r.meta.Scheme() == schemes.BFV }
 
 func (s *search) try(setting schemes.Setting, lower func(*circuit)) *circuit {
 	// Sinking can still halve the estimate that the limit is held against.
-	c := &circuit{ctx: s.ctx, setting: setting, summed: s.summed, limit: 4 * s.score}
+	c := &circuit{ctx: s.ctx, setting: setting, summed: s.summed, limit: 2 * s.score}
 	c.openings = convert(s.openings, func(o *opening) *opening { return &opening{Output: o.Output, nodes: o.nodes} })
 	if lower(c); c.err != nil {
 		if s.err == nil {

@@ -183,7 +183,11 @@ func (v Vector) Rotate(k int) Vector {
 // length is a power of two.
 func (v Vector) Tile(length int) Vector {
 	n := v.Len()
-	return v.Pick(length, func(i int) int { return i % n })
+	from := func(i int) int { return i % n }
+	if n > 0 && n < length && n == ceilPow2(n) {
+		return v.m.add(&node{op: opPick, args: []*node{v.n}, length: length, lo: v.n.lo, hi: v.n.hi, pick: from, width: n})
+	}
+	return v.Pick(length, from)
 }
 
 // Concat returns v followed by the others.

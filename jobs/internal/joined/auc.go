@@ -107,7 +107,7 @@ func (f *fit) rescore(lanes int, verdicts verdicts, coefficients []float64, divi
 		})
 		data[g] = data[g].Mul(counts)
 	}
-	return f.scores(data, model, lanes)
+	return f.products(data, model, lanes).RowSums(lanes).Assume(-1, 1)
 }
 
 // waves returns the sine and cosine of π times the scores times each lane's

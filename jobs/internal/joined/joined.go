@@ -34,6 +34,8 @@ type Analysis struct {
 	args  Args
 	query Query
 	run   func(*Analysis, *Join) (any, error)
+
+	schedule func(facts) (*schedule, error)
 }
 
 // FitError reports an analysis that has no trustworthy answer on this data.
@@ -46,7 +48,7 @@ const largest = 1e100
 
 // New prepares the analysis that args names.
 func New(args Args) (*Analysis, error) {
-	a := &Analysis{args: args, query: Query{Join: args.Join}}
+	a := &Analysis{args: args, query: Query{Join: args.Join}, schedule: newSchedule}
 	var terms []string
 	switch args.Analysis {
 	case "count":

@@ -36,8 +36,11 @@ func (a *Analysis) logistic(j *Join) (any, error) {
 		return nil, &FitError{fmt.Sprintf("a regression needs two records or more, and %d count", n)}
 	}
 	f := &fit{Join: j, args: a.args, n: float64(n), moments: moments}
-	// The padded number keeps the schedule as it was planned.
-	if f.schedule, err = newSchedule(len(a.args.Predictors), int64(j.Rows), a.args.L2); err != nil {
+	rarity, err := f.rarity()
+	if err != nil {
+		return nil, err
+	}
+	if f.schedule, err = a.schedule(facts{len(a.args.Predictors), j.Rows, a.args.L2, rarity}); err != nil {
 		return nil, err
 	}
 	coefficients, failure, err := f.descend()
@@ -65,6 +68,24 @@ func (a *Analysis) logistic(j *Join) (any, error) {
 	return result, nil
 }
 
+// rarity has the outcome's holder tell everybody how rare it is, roughly. A plan
+// assumes the worst that the number of records allows.
+func (f *fit) rarity() (int, error) {
+	of := func(prevalence float64) int {
+		return slices.IndexFunc(variances[:], func(least float64) bool { return prevalence*(1-prevalence) >= least })
+	}
+	const name = "whether the rarer outcome is in over 14% of the records, under 0.1%, or between"
+	// Up to 2,048 records, the middle polynomial is fine enough for a single case.
+	worst := of(min(2.1/float64(f.Rows), 0.1))
+	in := compute.Input{Name: name, Owners: f.Holders[:1], Len: 1, Max: float64(worst)}
+	told := f.m.Ints(in, func(string) ([]int64, error) { return []int64{int64(min(of(f.prevalence()), worst))}, nil })
+	results, err := f.m.Release(compute.Output{Name: name, Value: told})
+	if err != nil || !results[0].Known() {
+		return worst, err
+	}
+	return min(max(int(results[0].Ints()[0]), 0), worst), nil
+}
+
 // descend fits the model. It returns coefficients or a failure at recipients, and
 // neither elsewhere.
 func (f *fit) descend() (coefficients []float64, failure, err error) {
@@ -82,7 +103,7 @@ func (f *fit) descend() (coefficients []float64, failure, err error) {
 
 	// pulls returns weight times the mean log-loss's slope downhill.
 	pulls := func(model []compute.Vector, weight float64) (pulls []compute.Vector) {
-		residuals := f.residuals(f.scores(data, model, lanes), weight*unit/f.n)
+		residuals := f.residuals(f.products(data, model, lanes).Assume(-4, 4).RowSums(lanes), weight*unit/f.n)
 		for _, group := range data {
 			pulls = append(pulls, group.Mul(residuals).Fold(lanes))
 		}
@@ -114,9 +135,10 @@ func (f *fit) descend() (coefficients []float64, failure, err error) {
 	for g, pull := range pulls(model, scale) {
 		value := model[g]
 		if g == 0 {
-			value = value.Mul(f.interceptInput("the intercept's scale", lanes, 0, maxLeverage, 1, f.leverage))
+			value = value.Mul(f.interceptInput("the intercept's scale", lanes, 0, f.maxLeverage, 1, f.leverage)).
+				AssumeNoise(noise * scale * math.Sqrt(1+f.maxLeverage*f.maxLeverage/float64(lanes)))
 		}
-		slope := pull.Add(shrunk(model, g, 0, f.args.L2)).Assume(-f.size*scale, f.size*scale).AssumeNoise(noise * scale * f.args.L2)
+		slope := pull.Add(shrunk(model, g, 0, f.args.L2)).Assume(-f.size*scale, f.size*scale).AssumeNoise(noise * scale * math.Sqrt(f.args.L2))
 		outputs = append(outputs,
 			compute.Output{Name: "the coefficients", Value: value.Scale(1 / scale), To: f.Recipients, Tolerance: precision},
 			compute.Output{
@@ -138,15 +160,15 @@ func (f *fit) descend() (coefficients []float64, failure, err error) {
 
 // noise bounds the encryption noise in a coefficient, in the units of AssumeNoise.
 //
-// A step adds noise of two kinds. That of the scores passes through the sigmoid,
-// whose slope is reach/4, and is averaged over the records. That of the sum over
-// rows grows with the root of their number. Descent does not expand errors, and
-// damps them as fast as it converges: the first kind settles at 1/l2 of a
-// gradient's error, and the second lasts for fewer steps than are taken.
+// A step adds noise of two kinds. That of the scores, a few units times reach,
+// acts like a change in the data, and moves a ridge optimum by at most the root
+// of 1/l2 as much. That of the sum over rows grows with the root of their number.
+// Descent does not expand errors, and damps them as fast as it converges, so this
+// kind lasts for fewer steps than are taken.
 func (f *fit) noise(scale float64) float64 {
-	scores := 8 * f.reach * math.Sqrt(float64(len(f.Holders))) / min(f.args.L2, 1)
+	scores := 8 * f.reach * math.Sqrt(float64(len(f.Holders))/min(f.args.L2, 1))
 	sums := 4 * math.Sqrt(float64(f.Rows)) * float64(len(f.steps)) / scale
-	return max(float64(scores)+float64(sums), 1/(scale*f.args.L2))
+	return max(float64(scores)+float64(sums), 1/(scale*min(f.args.L2, 1)))
 }
 
 // judge accepts a model only if its gradient proves it near the optimum. A score
@@ -162,15 +184,11 @@ func (f *fit) judge(results []compute.Result) ([]float64, error) {
 			return nil, errBlurred(f.args.Predictors[term-1])
 		}
 	}
-	var coefficients []float64
-	slope := 0.0
+	var coefficients, gradient []float64
 	for g := 0; g+1 < len(results); g += 2 {
-		coefficients = append(coefficients, results[g].Reals()...)
-		for _, x := range results[g+1].Reals() {
-			slope = math.Hypot(slope, x)
-		}
+		coefficients, gradient = append(coefficients, results[g].Reals()...), append(gradient, results[g+1].Reals()...)
 	}
-	if !(slope <= slack*min(f.args.L2, f.stiffness/2)) {
+	if !(f.distance(gradient, f.args.L2) <= slack) {
 		return nil, errAstray
 	}
 	return coefficients[:len(f.Holders)], nil
@@ -202,7 +220,7 @@ func (f *fit) faults() compute.Vector {
 // design declares the standardized predictors over unit, in groups of lanes. A
 // record that counts has none beyond the root of n; the others are cut to that.
 func (f *fit) design(lanes int, unit float64, intercept bool) (groups []compute.Vector) {
-	limit := max(math.Sqrt(f.n), maxLeverage) / unit
+	limit := max(math.Sqrt(f.n), f.maxLeverage) / unit
 	for first := 0; first < len(f.Holders); first += lanes {
 		in := compute.Input{Name: "the standardized columns", Owners: f.holdersOf(first, lanes), Min: -limit, Max: limit}
 		groups = append(groups, matrix(f.Join, f.m.Reals, in, lanes, func(r *Records, lane int) func(int) float64 {
@@ -231,23 +249,20 @@ func (f *fit) outcome(lanes int, least float64, of func(y float64) float64) comp
 	})
 }
 
-// scores returns each record's product with the model, in every lane of its row.
-func (f *fit) scores(data, model []compute.Vector, lanes int) compute.Vector {
+// products multiplies each record by the model. A row's sum is the record's score.
+func (f *fit) products(data, model []compute.Vector, lanes int) compute.Vector {
 	sum := data[0].Mul(model[0].Tile(f.Rows * lanes))
 	for g := 1; g < len(data); g++ {
 		sum = sum.Add(data[g].Mul(model[g].Tile(f.Rows * lanes)))
 	}
-	return sum.RowSums(lanes).Assume(-1, 1)
+	return sum
 }
-
-// maxLeverage bounds the value of the intercept's column.
-const maxLeverage = 24
 
 // prevalence and leverage are known to the outcome's holder alone.
 func (f *fit) prevalence() float64 { return min(max(f.moments[0].mean, 0.5/f.n), 1-0.5/f.n) }
 
 func (f *fit) leverage() float64 {
-	return min(math.Sqrt(f.stiffness/(f.prevalence()*(1-f.prevalence()))), maxLeverage)
+	return min(math.Sqrt(f.stiffness/(f.prevalence()*(1-f.prevalence()))), f.maxLeverage)
 }
 
 // start returns the best model that has an intercept alone.

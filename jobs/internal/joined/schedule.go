@@ -9,12 +9,25 @@ import (
 	"github.com/witan-fhe/witan/jobs/internal/portable"
 )
 
-// A schedule is all that a logistic fit derives from public facts: the numbers of
-// predictors and records, and the penalty.
+// facts are all that the members know of a fit before it starts.
+type facts struct {
+	predictors, rows int
+	l2               float64
+	// rarity says how rare the rarer outcome is; see variances.
+	rarity int
+}
+
+// variances bounds the outcome's variance from below, for each rarity. An error
+// in the sigmoid moves the intercept by that error over the variance, so a rare
+// outcome needs a finer polynomial, which would slow down all other fits.
+var variances = [...]float64{0.12, 1e-3, 0}
+
+// A schedule is what a fit derives from those facts.
 type schedule struct {
 	// stiffness is the curvature that the intercept's holder scales it to, so that
 	// it converges with the penalized coefficients however rare the outcome is.
-	stiffness float64
+	// Doing so takes a column of ones times leverage, at most.
+	stiffness, maxLeverage float64
 	// size bounds the coefficients on their way, and reach the scores.
 	size, reach float64
 	// The sigmoid is Steep so many times, and then a polynomial of this degree.
@@ -34,11 +47,12 @@ const (
 	outerReach, stretch = 14, 8.6
 )
 
-func newSchedule(predictors int, records int64, l2 float64) (*schedule, error) {
-	p, n := float64(predictors), float64(records)
-	s := &schedule{stiffness: max(p/16, l2, 0.25), degree: 31, stretches: 1, reach: outerReach * stretch}
+func newSchedule(f facts) (*schedule, error) {
+	p, n, l2 := float64(f.predictors), float64(f.rows), f.l2
+	s := &schedule{stiffness: max(p/16, l2, 0.25), degree: 32<<f.rarity - 1, stretches: 1, reach: outerReach * stretch}
+	s.maxLeverage = math.Sqrt(s.stiffness / max(variances[f.rarity]/float64(1+f.rarity), 0.5/n))
 	if l2 < 0.05 {
-		s.degree = 63
+		s.degree = max(s.degree, 63)
 	}
 
 	// At the optimum l2·|β|² is the mean of u·σ(−u) over the scores u, which is
@@ -57,15 +71,24 @@ func newSchedule(predictors int, records int64, l2 float64) (*schedule, error) {
 	centre, half := (most+least)/2, (most-least)/2
 	ratio := half / centre
 	s.steps = []step{{rate: 1 / centre}}
-	for gradient := ratio * math.Sqrt(p) / 2; gradient > least*slack/2; {
+	for gradient := ratio * math.Sqrt(p) / 2; gradient > min(least, s.stiffness/2/s.maxLeverage)*slack*0.7; {
 		next := 1 / (2*centre/half - ratio)
 		s.steps = append(s.steps, step{rate: 2 * next / half, momentum: next * ratio})
 		ratio, gradient = next, gradient*next
 		if len(s.steps) > maxSteps {
-			return nil, fmt.Errorf("%w: an l2 of %g needs over %d steps with %d predictors; raise it", compute.ErrNoRoom, l2, maxSteps, predictors)
+			return nil, fmt.Errorf("%w: an l2 of %g needs over %d steps with %d predictors; raise it", compute.ErrNoRoom, l2, maxSteps, f.predictors)
 		}
 	}
 	return s, nil
+}
+
+// distance estimates from a gradient how far a model is from the optimum.
+func (s *schedule) distance(gradient []float64, l2 float64) float64 {
+	distance := gradient[0] * s.maxLeverage / (s.stiffness / 2)
+	for _, slope := range gradient[1:] {
+		distance = math.Hypot(distance, slope/l2)
+	}
+	return distance
 }
 
 // residuals returns weight·σ(−u), given the scores u divided by reach.

@@ -1,0 +1,232 @@
+package joined
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/testgroup"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// world describes synthetic data for a regression. Column 0 is the outcome.
+type world struct {
+	n, p                     int
+	shared, signal, baseline float64 // the predictors' correlation, and the true model
+	missing                  float64
+	shape                    func(float64) float64
+	l2                       float64
+}
+
+func (w world) sheet(seed uint64) (s sheet) {
+	random := rand.New(rand.NewPCG(seed, 1))
+	for range w.n {
+		row, common, score := make([]float64, w.p+1), random.NormFloat64(), w.baseline
+		for k := 1; k <= w.p; k++ {
+			x := math.Sqrt(w.shared)*common + math.Sqrt(1-w.shared)*random.NormFloat64()
+			score += w.signal * x * []float64{1, 1, -0.7}[k%3]
+			if w.shape != nil {
+				x = w.shape(x)
+			}
+			if row[k] = 1000*float64(k) + x*float64(k*k); random.Float64() < w.missing {
+				row[k] = math.NaN()
+			}
+		}
+		if random.Float64() < 1/(1+math.Exp(-score)) {
+			row[0] = 1
+		}
+		s = append(s, row)
+	}
+	return s
+}
+
+func (w world) args(auc bool) Args {
+	return Args{Analysis: "logistic_regression", Outcome: "x0", Predictors: names(1, w.p+1), L2: w.l2, AUC: auc}
+}
+
+// newton is the oracle: the same fit by Newton's method, and the AUC pair by pair.
+func newton(s sheet, l2 float64) (coefficients []float64, auc float64) {
+	n, d := len(s), len(s[0])
+	x := mat.NewDense(n, d, nil)
+	for k := range d {
+		mean, deviation := stat.MeanStdDev(s.column(k), nil)
+		for i, row := range s {
+			if x.Set(i, k, 1); k > 0 {
+				x.Set(i, k, (row[k]-mean)/deviation)
+			}
+		}
+	}
+	model, scores := mat.NewVecDense(d, nil), mat.NewVecDense(n, nil)
+	for range 60 {
+		scores.MulVec(x, model)
+		gradient, hessian := mat.NewVecDense(d, nil), mat.NewSymDense(d, nil)
+		for i, row := range s {
+			p := 1 / (1 + math.Exp(-scores.AtVec(i)))
+			gradient.AddScaledVec(gradient, (p-row[0])/float64(n), x.RowView(i))
+			hessian.SymRankOne(hessian, p*(1-p)/float64(n), x.RowView(i))
+		}
+		for k := 1; k < d; k++ {
+			gradient.SetVec(k, gradient.AtVec(k)+l2*model.AtVec(k))
+			hessian.SetSym(k, k, hessian.At(k, k)+l2)
+		}
+		var change mat.VecDense
+		_ = change.SolveVec(hessian, gradient)
+		model.AddScaledVec(model, -0.5, &change)
+	}
+	pairs := 0.0
+	for i := range s {
+		for j := range s {
+			if d := scores.AtVec(i) - scores.AtVec(j); s[i][0] > s[j][0] {
+				pairs, auc = pairs+1, auc+0.5+0.5*math.Max(-1, math.Min(1, d*1e9))
+			}
+		}
+	}
+	return model.RawVector().Data, auc / pairs
+}
+
+func checkFit(t *testing.T, s sheet, args Args, a answer, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s = s.complete()
+	coefficients, auc := newton(s, args.L2)
+	worst := 0.0
+	for k, name := range append([]string{"intercept"}, args.Predictors...) {
+		worst = max(worst, math.Abs(a.Coefficients[name]-coefficients[k]))
+	}
+	t.Logf("coefficients off by %.4f, AUC by %.4f", worst, a.AUC-auc)
+	if *a.N != int64(len(s)) || !(worst <= 0.01) || args.AUC && !(math.Abs(a.AUC-auc) <= 0.01) {
+		t.Errorf("got n %d, %v, AUC %g; want %d, %v, %g", *a.N, a.Coefficients, a.AUC, len(s), coefficients, auc)
+	}
+}
+
+func TestFitsDataOfManyKinds(t *testing.T) {
+	binary := func(x float64) float64 { return math.Max(0, math.Copysign(1, x-0.8)) }
+	for name, w := range map[string]world{
+		"one predictor":       {n: 200, p: 1, signal: 1, l2: 0.1},
+		"no signal":           {n: 300, p: 12, shared: 0.99, l2: 0.1},
+		"weak and collinear":  {n: 300, p: 12, shared: 0.999, signal: 0.1, l2: 0.05},
+		"strong, collinear":   {n: 300, p: 12, shared: 0.99, signal: 0.4, l2: 0.02},
+		"separable":           {n: 200, p: 4, signal: 50, l2: 0.01},
+		"separable, lopsided": {n: 400, p: 6, shared: 0.7, signal: 20, baseline: -90, l2: 0.02},
+		"rare":                {n: 1500, p: 3, signal: 0.5, baseline: -5.5, l2: 0.1},
+		"very rare":           {n: 6000, p: 1, signal: 0.5, baseline: -7.5, l2: 0.3},
+		"barely common":       {n: 1000, p: 2, baseline: -1.7, l2: 0.05},
+		"rare, stiff":         {n: 1000, p: 2, signal: 1, baseline: 5, l2: 3},
+		"rare and binary":     {n: 600, p: 3, shared: 0.9, signal: 3, baseline: -8, shape: binary, l2: 0.02},
+		"heavy tails":         {n: 500, p: 8, shared: 0.6, signal: 1, shape: func(x float64) float64 { return math.Exp(1.5 * x) }, l2: 0.05},
+		"tied":                {n: 250, p: 2, signal: 1, shape: binary, l2: 0.1},
+		"missing":             {n: 400, p: 5, shared: 0.3, signal: 1, missing: 0.15, l2: 0.1},
+		"few records":         {n: 40, p: 20, shared: 0.2, signal: 0.5, l2: 0.5},
+		"small penalty":       {n: 250, p: 4, shared: 0.5, signal: 2, l2: 0.001},
+		"large penalty":       {n: 250, p: 4, signal: 2, l2: 100},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := w.sheet(1)
+			a, err := gather(t, w.args(true), s.split(3)...).plain(t)
+			checkFit(t, s, w.args(true), a, err)
+		})
+	}
+}
+
+// The fit and the AUC replace generic noise bounds by argued ones.
+func TestEncryptedFitStaysUnderItsArguedNoise(t *testing.T) {
+	for parties, w := range map[int]world{
+		2: {n: 30, p: 1, signal: 1, l2: 0.04},
+		3: {n: 60, p: 5, shared: 0.9, signal: 1, missing: 0.05, l2: 0.2},
+	} {
+		t.Run(fmt.Sprint(parties), func(t *testing.T) {
+			s, args := w.sheet(2), w.args(parties == 3)
+			c := gather(t, args, s.split(parties)...)
+			a, err := c.encrypted(t, measuring(t, c.members))
+			checkFit(t, s, args, a, err)
+		})
+	}
+}
+
+func measuring(t *testing.T, members []string) *testgroup.Group {
+	g := testgroup.New(members...)
+	g.Inspect = func(ct *schemes.Ciphertext, _ *schemes.Plaintext, _ []string) {
+		if ct.Meta().Scheme() != schemes.CKKS {
+			return
+		}
+		bound, _ := ct.Meta().Rotate()
+		noise, err := g.Noise(ct)
+		if t.Logf("noise 2^%.1f, bound 2^%.1f", math.Log2(noise), math.Log2(bound.Noise())); err != nil || noise > bound.Noise() {
+			t.Errorf("noise is %g, over its bound %g (%v)", noise, bound.Noise(), err)
+		}
+	}
+	return g
+}
+
+func TestFitWithNoAnswerIsAnError(t *testing.T) {
+	w := world{n: 14, p: 2, signal: 1, l2: 2}
+	for want, change := range map[string]func(i int, row []float64){
+		"outcome is the same": func(_ int, row []float64) { row[0] = 1 },
+		// Its holder sees it vary, but only in a record that another party lacks.
+		"x2 is the same": func(i int, row []float64) {
+			if row[2] = 5; i == 0 {
+				row[1], row[2] = math.NaN(), 6
+			}
+		},
+		"x2 varies over 100,000 times less": func(i int, row []float64) {
+			if i == 0 {
+				row[1], row[2] = math.NaN(), 1e8
+			}
+		},
+		"and 0 count": func(i int, row []float64) { row[1+i%2] = math.NaN() },
+	} {
+		t.Run(want, func(t *testing.T) {
+			s := w.sheet(3)
+			for i, row := range s {
+				change(i, row)
+			}
+			gather(t, w.args(false), s.split(3)...).both(t, func(t *testing.T, _ answer, err error) {
+				if _, ok := errors.AsType[*FitError](err); !ok || !strings.Contains(err.Error(), want) {
+					t.Errorf("got %v", err)
+				}
+			})
+		})
+	}
+}
+
+// No small data leaves the range that the schedule derives, so the test narrows it.
+func TestFitThatLeavesItsRangeIsAnError(t *testing.T) {
+	w := world{n: 30, p: 2, signal: 5, l2: 0.3}
+	s := w.sheet(4)
+	for name, spoil := range map[string]func(*schedule){
+		"range": func(s *schedule) { s.reach = 0.5 },
+		"steps": func(s *schedule) { s.steps = s.steps[:1] },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := gatherWith(t, w.args(false), func(a *Analysis) {
+				a.schedule = func(f facts) (*schedule, error) {
+					s, err := newSchedule(f)
+					spoil(s)
+					return s, err
+				}
+			}, s.split(2)...)
+			c.both(t, func(t *testing.T, _ answer, err error) {
+				if !errors.Is(err, errAstray) {
+					t.Errorf("got %v", err)
+				}
+			})
+		})
+	}
+}
+
+func TestTinyPenaltyIsRefused(t *testing.T) {
+	w := world{n: 20, p: 2, signal: 1, l2: 1e-7}
+	c := gather(t, w.args(false), w.sheet(5).split(2)...)
+	if _, err := compute.NewPlan(t.Context(), compute.Setting{Members: c.members}, c.program); !errors.Is(err, compute.ErrNoRoom) {
+		t.Errorf("got %v", err)
+	}
+}
