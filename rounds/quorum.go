@@ -74,33 +74,22 @@ func (e *Engine) replaceDropouts(r *run) {
 	if len(a.answered)+len(l.joins) <= r.Need {
 		return
 	}
-	late := a.unanswered()
-	stalled := e.cfg.Now().Sub(a.moved) >= l.patience
-	if !stalled {
-		late = slices.DeleteFunc(late, e.isUp)
-	}
-	if len(late) == 0 {
-		return
-	}
-	remain := len(e.present(r))
+	spare := len(e.present(r)) - r.Need
 	for _, name := range a.attempt().Participants {
-		remain += count(e.isUp(name) && !slices.Contains(late, name))
+		spare += count(e.isUp(name))
 	}
-	if remain < r.Need {
-		// If shares arrive one after another, one stalled sender makes all those
-		// behind it look late. Try without the first, and let the others show.
-		if !stalled || remain+len(late) <= r.Need || slices.ContainsFunc(late, e.isDown) {
-			return
+	switch late := a.unanswered(); {
+	case slices.ContainsFunc(late, e.isDown):
+		if spare >= 0 {
+			e.abort(r)
 		}
-		late = late[:1]
+	case len(late) > 0 && spare > 0 && e.cfg.Now().Sub(a.moved) >= l.patience:
+		// The work may simply take this long, for everyone.
+		l.patience = min(2*l.patience, e.cfg.Patience<<maxDoublings)
+		// If shares arrive one after another, a stalled sender makes all those
+		// behind it look late, so the first are the ones to replace.
+		e.bench(r, late[:min(spare, len(late))]...)
 	}
-	if !stalled {
-		e.abort(r)
-		return
-	}
-	// The work may simply take this long, for everyone.
-	l.patience = min(2*l.patience, e.cfg.Patience<<maxDoublings)
-	e.bench(r, late...)
 }
 
 func (e *Engine) isDown(name string) bool { return !e.isUp(name) }
