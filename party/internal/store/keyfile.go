@@ -1,0 +1,150 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"filippo.io/age"
+
+	"github.com/witan-fhe/witan/internal/wire"
+)
+
+const (
+	maxKeyFile = 64 << 10
+	// maxWorkFactor bounds scrypt's memory to 1 GiB; files are written with 18.
+	maxWorkFactor = 20
+)
+
+// keyFile is what the passphrase protects. Everything else is encrypted to Key,
+// whose public half is as secret as its private one, so scrypt runs once a start.
+type keyFile struct {
+	Key     string `cbor:"1,keyasint"`
+	Private []byte `cbor:"2,keyasint"`
+}
+
+// NewKey returns a random key that can stand in for a passphrase.
+func NewKey() string {
+	key, err := age.GenerateX25519Identity()
+	if err != nil {
+		panic(err) // Only the system's random source could fail, and it does not.
+	}
+	return key.String()
+}
+
+// lock returns the two ends of a passphrase. An age key, alone or in the file
+// that age-keygen writes, is used as it is, with no scrypt.
+func lock(passphrase string) (age.Recipient, age.Identity, error) {
+	if keys, err := age.ParseIdentities(strings.NewReader(passphrase)); err == nil {
+		switch key := keys[0].(type) {
+		case *age.X25519Identity:
+			return key.Recipient(), key, nil
+		case *age.HybridIdentity:
+			return key.Recipient(), key, nil
+		}
+	}
+	recipient, err := age.NewScryptRecipient(passphrase)
+	if err != nil {
+		return nil, nil, errors.New("the passphrase is empty")
+	}
+	identity, err := age.NewScryptIdentity(passphrase)
+	if err != nil {
+		return nil, nil, err
+	}
+	identity.SetMaxWorkFactor(maxWorkFactor)
+	return recipient, identity, nil
+}
+
+func encrypt(plain []byte, to age.Recipient) ([]byte, error) {
+	var sealed bytes.Buffer
+	w, err := age.Encrypt(&sealed, to)
+	if err != nil {
+		return nil, err
+	}
+	_, err = w.Write(plain)
+	err = errors.Join(err, w.Close())
+	return sealed.Bytes(), err
+}
+
+func decrypt(sealed []byte, with age.Identity) ([]byte, error) {
+	r, err := age.Decrypt(bytes.NewReader(sealed), with)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
+}
+
+func writeKeyFile(home, passphrase string, private []byte) (*age.X25519Identity, error) {
+	recipient, _, err := lock(passphrase)
+	if err != nil {
+		return nil, err
+	}
+	key, err := age.GenerateX25519Identity()
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := encrypt(wire.MustMarshal(keyFile{key.String(), private}), recipient)
+	if err != nil {
+		return nil, err
+	}
+	return key, WriteFile(filepath.Join(home, IdentityFile), sealed, 0o600)
+}
+
+var errUndecipherable = errors.New("it cannot be decrypted")
+
+// openKeyFile fails with errUndecipherable unless the fault lies in the passphrase.
+func openKeyFile(sealed []byte, passphrase string) (key *age.X25519Identity, private []byte, err error) {
+	_, identity, err := lock(passphrase)
+	if err != nil {
+		return nil, nil, ErrPassphrase
+	}
+	plain, err := decrypt(sealed, identity)
+	if errors.As(err, new(*age.NoIdentityMatchError)) {
+		return nil, nil, ErrPassphrase
+	}
+	var file keyFile
+	if err != nil || wire.Unmarshal(plain, maxKeyFile, &file) != nil {
+		return nil, nil, errUndecipherable
+	}
+	if key, err = age.ParseX25519Identity(file.Key); err != nil {
+		return nil, nil, errUndecipherable
+	}
+	return key, file.Private, nil
+}
+
+// Unlock makes secrets usable, finishes any erasing that a crash interrupted,
+// and returns what Create was given to keep.
+func (s *Store) Unlock(passphrase string) (private []byte, err error) {
+	path := filepath.Join(s.home, IdentityFile)
+	sealed, err := os.ReadFile(path)
+	if err != nil {
+		return nil, Unreadable(path, err)
+	}
+	s.key, private, err = openKeyFile(sealed, passphrase)
+	if errors.Is(err, errUndecipherable) {
+		return nil, Damaged(path, err.Error())
+	} else if err != nil {
+		return nil, err
+	}
+	return private, s.emptyTrash()
+}
+
+// Seal encrypts a private value, such as a result, to be kept as a record. Keys
+// do not belong there, since the database does not erase what it frees.
+func (s *Store) Seal(plain []byte) ([]byte, error) { return encrypt(plain, s.key.Recipient()) }
+
+// Unseal returns the value that was sealed and stored under key, or nil if there is none.
+func (s *Store) Unseal(key string) ([]byte, error) {
+	sealed, err := s.Record(key)
+	if sealed == nil || err != nil {
+		return nil, err
+	}
+	plain, err := decrypt(sealed, s.key)
+	if err != nil {
+		return nil, Damaged(s.path(), "it does not belong with "+IdentityFile)
+	}
+	return plain, nil
+}
