@@ -1,4 +1,5 @@
-// Package plain is what the encoders share: making and opening plaintexts.
+// Package plain is what the schemes' packages share: making and opening
+// plaintexts, and owning the steps of a polynomial.
 package plain
 
 import (

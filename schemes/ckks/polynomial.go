@@ -1,0 +1,99 @@
+package ckks
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/schemes/internal/plain"
+)
+
+// Chebyshev returns Σ coefficients[k]·T_k(x/radius), slot by slot, for real slots
+// whose Bound is at most radius. With n coefficients it takes ⌈log₂ n⌉ steps of
+// Depth, and one more unless radius is 1. It needs a preset whose levels all have
+// one scale, as those of [schemes.Presets] do.
+func Chebyshev(ev *schemes.Evaluator, x *schemes.Ciphertext, radius float64, coefficients []float64, keys *schemes.Keys) (*schemes.Ciphertext, error) {
+	m := x.Meta()
+	if m.Scheme() != schemes.CKKS || len(coefficients) < 2 {
+		return nil, fmt.Errorf("%w: a polynomial needs a CKKS ciphertext and two coefficients or more", schemes.ErrMismatch)
+	}
+	if !(radius > 0 && m.Bound() <= radius) {
+		return nil, fmt.Errorf("%w: values up to %g may lie outside the polynomial's radius %g", schemes.ErrNoRoom, m.Bound(), radius)
+	}
+	depth := depthOf(len(coefficients))
+	c := &chebyshev{ev: ev, keys: keys, baby: 1 << ((depth + 1) / 2)}
+	if radius != 1 {
+		x = c.settle(c.Keep(ev.MulReal(x, 1/radius)))
+	}
+	c.basis = map[int]*schemes.Ciphertext{1: x}
+	size := 0.0
+	for _, coefficient := range coefficients {
+		size += math.Abs(coefficient)
+	}
+	return c.Finish(c.bounded(c.settle(c.series(coefficients, depth)), size))
+}
+
+// depthOf is ⌈log₂ n⌉.
+func depthOf(n int) int { return bits.Len(uint(n - 1)) }
+
+type chebyshev struct {
+	plain.Steps
+	ev    *schemes.Evaluator
+	keys  *schemes.Keys
+	basis map[int]*schemes.Ciphertext
+	baby  int // series up to this long are weighted sums
+}
+
+// settle relinearizes and rescales a product.
+func (c *chebyshev) settle(product *schemes.Ciphertext) *schemes.Ciphertext {
+	if product.Meta().Degree() == 2 {
+		product = c.Keep(c.ev.Relinearize(product, c.keys))
+	}
+	return c.Keep(c.ev.Rescale(product))
+}
+
+// bounded records a bound on the values that follows from |T_k| ≤ 1. The noise keeps its own.
+func (c *chebyshev) bounded(ct *schemes.Ciphertext, bound float64) *schemes.Ciphertext {
+	return c.Keep(c.ev.Assume(ct, bound, ct.Meta().Noise()))
+}
+
+// t returns T_k, at depth ⌈log₂ k⌉, by T_(a+b) = 2·T_a·T_b − T_(a−b).
+func (c *chebyshev) t(k int) *schemes.Ciphertext {
+	if _, known := c.basis[k]; !known {
+		twice := c.Keep(c.ev.MulInteger(c.settle(c.Keep(c.ev.Mul(c.t(k/2), c.t(k-k/2)))), 2))
+		if k%2 == 0 {
+			c.basis[k] = c.bounded(c.Keep(c.ev.AddReal(twice, -1)), 1)
+		} else {
+			c.basis[k] = c.bounded(c.Keep(c.ev.Sub(twice, c.t(1))), 1)
+		}
+	}
+	return c.basis[k]
+}
+
+// series returns the sum as a product, which settles within the given depth.
+func (c *chebyshev) series(coefficients []float64, depth int) *schemes.Ciphertext {
+	degree := len(coefficients) - 1
+	if degree < c.baby && depthOf(degree) < depth {
+		terms := make([]*schemes.Ciphertext, degree)
+		for k := range terms {
+			terms[k] = c.t(k + 1)
+		}
+		return c.Keep(c.ev.AddReal(c.Keep(c.ev.WeightedSum(terms, coefficients[1:])), coefficients[0]))
+	}
+	// Divide by T_g, using T_(g+k) = 2·T_g·T_k − T_(g−k).
+	g := 1 << (bits.Len(uint(degree)) - 1)
+	remainder, quotient := slices.Clone(coefficients[:g]), slices.Clone(coefficients[g:])
+	for k := 1; k < len(quotient); k++ {
+		remainder[g-k] -= quotient[k]
+		quotient[k] *= 2
+	}
+	var product *schemes.Ciphertext
+	if len(quotient) == 1 {
+		product = c.Keep(c.ev.MulReal(c.t(g), quotient[0]))
+	} else {
+		product = c.Keep(c.ev.Mul(c.t(g), c.settle(c.series(quotient, depth-1))))
+	}
+	return c.Keep(c.ev.Add(product, c.series(remainder, depth)))
+}
