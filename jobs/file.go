@@ -2,13 +2,7 @@ package jobs
 
 import (
 	"errors"
-	"io"
-	"os"
 	"path/filepath"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/witan-fhe/witan/internal/yamlfile"
 )
@@ -62,9 +56,12 @@ func decode(n yamlfile.Node, needsVersion, readsScript bool) (*Job, error) {
 	}
 	j := &file.Job
 	if readsScript && j.Script != "" && j.ScriptText == "" {
-		if err := j.readScript(filepath.Dir(n.File())); err != nil {
-			return nil, n.At("script").Errorf("script: %v", err)
+		text, err := n.At("script").ReadText(maxScriptBytes)
+		if err != nil {
+			return nil, err
 		}
+		// The script's folder is nobody else's business.
+		j.Script, j.ScriptText = filepath.Base(j.Script), text
 	}
 	// An empty list would mean the default, which is everyone: not what its writer had in mind.
 	for key, names := range map[string][]string{"parties": j.Parties, "recipients": j.Recipients} {
@@ -79,23 +76,4 @@ func decode(n yamlfile.Node, needsVersion, readsScript bool) (*Job, error) {
 		return nil, err
 	}
 	return j, nil
-}
-
-// readScript keeps only the file's name in the job: its folder is nobody else's business.
-func (j *Job) readScript(dir string) error {
-	path := j.Script
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxScriptBytes+1))
-	j.Script, j.ScriptText = filepath.Base(path), string(text)
-	if len(text) <= maxScriptBytes {
-		j.ScriptText = strings.ReplaceAll(j.ScriptText, "\r\n", "\n")
-	}
-	return err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/pooled"
 )
 
 // Plan is what a party agrees to by approving a job. It holds nothing private.
@@ -15,6 +16,8 @@ type Plan struct {
 	Columns []string `json:"columns"`
 	// Contributors are the parties that gave data, or have yet to answer.
 	Contributors []string `json:"contributors"`
+	// Readers are all who see any figure from the data, which may be more than the recipients.
+	Readers []string `json:"readers"`
 	// Warnings say in words how the job could reveal more than it seems to.
 	Warnings []string `json:"warnings"`
 	// Plan lists every value to be released, who sees it, and the cost.
@@ -33,20 +36,23 @@ func Describe(ctx context.Context, job *Job, group Group, facts map[string]Facts
 	if err != nil {
 		return nil, err
 	}
-	return &Plan{Columns: append([]string{}, job.ColumnsRead()...), Contributors: p.contributors, Warnings: p.warnings(plan), Plan: *plan}, nil
+	readers := []string{}
+	for _, release := range plan.Releases {
+		if job.Analysis == "" || release.Name != pooled.Announcement {
+			readers = append(readers, without(release.To, readers)...)
+		}
+	}
+	slices.Sort(readers)
+	return &Plan{append([]string{}, p.job.ColumnsRead()...), p.contributors, readers, p.warnings(readers), *plan}, nil
 }
 
 // ColumnsRead lists the columns that the job reads, as it spells them. A file's
 // header matches them in any case and spacing, so compare them likewise.
 func (j *Job) ColumnsRead() []string { return j.namedColumns() }
 
-func (p *prepared) warnings(plan *compute.Plan) []string {
+func (p *prepared) warnings(readers []string) []string {
 	j, warnings := p.job, []string{}
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
-	var readers []string
-	for _, release := range plan.Releases {
-		readers = append(readers, release.To...)
-	}
 	if j.Join == "" {
 		if warning := subtraction(p.contributors, readers, len(j.Parties)-len(p.facts)); warning != "" {
 			warn("%s", warning)

@@ -64,6 +64,9 @@ func TestNoTotalIsReleasedBesideHiddenCells(t *testing.T) {
 
 func TestBystandersLearnOnlyWhenAFitEnds(t *testing.T) {
 	plan := describe(t, "analysis: logistic_regression, outcome: y, predictors: [x], auc: true, parties: [a, b], recipients: [c]", nil)
+	if !slices.Equal(plan.Readers, []string{"a", "b", "c"}) {
+		t.Errorf("the readers are %v", plan.Readers)
+	}
 	for _, r := range plan.Releases {
 		if slices.Contains(r.To, "d") != (r.Name == "whether another round follows") {
 			t.Errorf("%q goes to %v", r.Name, r.To)

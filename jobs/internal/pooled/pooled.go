@@ -187,16 +187,18 @@ const (
 	failed
 )
 
+// Announcement names the release that holds a verdict, and no figure from the data.
+const Announcement = "whether another round follows"
+
 // announce passes the insiders' verdict to the other members, who must follow
 // the program to help decrypt but see none of its sums.
 func (s *session) announce(v verdict) (verdict, error) {
 	if len(s.roles.insiders()) == len(s.m.Members()) {
 		return v, nil
 	}
-	const name = "whether another round follows"
-	in := compute.Input{Name: name, Owners: s.roles.Contributors[:1], Len: 1, Max: float64(failed)}
+	in := compute.Input{Name: Announcement, Owners: s.roles.Contributors[:1], Len: 1, Max: float64(failed)}
 	flag := s.m.Ints(in, func(string) ([]int64, error) { return []int64{int64(v)}, nil })
-	released, err := s.m.Release(compute.Output{Name: name, Value: flag})
+	released, err := s.m.Release(compute.Output{Name: Announcement, Value: flag})
 	if err != nil || !released[0].Known() {
 		return v, err
 	}

@@ -1,0 +1,115 @@
+package policy
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/suggest"
+	"github.com/witan-fhe/witan/internal/table"
+	"github.com/witan-fhe/witan/internal/yamlfile"
+	"github.com/witan-fhe/witan/jobs"
+)
+
+const (
+	version        = 1
+	maxScriptBytes = 1 << 20
+)
+
+type file struct {
+	Version   int        `yaml:"version" required:"true"`
+	Bounds    bounds     `yaml:",inline"`
+	Automatic *automatic `yaml:"automatic"`
+}
+
+type automatic struct {
+	Data    string  `yaml:"data"`
+	Sheet   string  `yaml:"sheet"`
+	Decimal string  `yaml:"decimal"`
+	Weight  float64 `yaml:"weight"`
+	NoData  bool    `yaml:"no_data"`
+}
+
+// Read loads a policy file and the scripts that it lists. Paths in it are
+// relative to it. Errors give file and line.
+func Read(path string) (*Policy, error) {
+	n, err := yamlfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return decode(n)
+}
+
+// Parse is Read for a file's text; name stands for its path.
+func Parse(name string, text []byte) (*Policy, error) {
+	n, err := yamlfile.Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	return decode(n)
+}
+
+func decode(n yamlfile.Node) (*Policy, error) {
+	var f file
+	if n.Has("version") && (n.At("version").Decode(&f.Version) != nil || f.Version != version) {
+		return nil, n.At("version").Errorf("this witan reads policy files of version %d only", version)
+	}
+	if err := n.Decode(&f); err != nil {
+		return nil, err
+	}
+	p := &Policy{bounds: f.Bounds}
+	// A key left blank would lift its bound without a word.
+	for _, key := range []string{"analyses", "columns", "recipients", "min_count", "min_contributors"} {
+		if n.At(key) != n && !n.Has(key) {
+			return nil, n.At(key).Errorf("%s has no value; give one, or remove the key to set no bound", key)
+		}
+	}
+	for key, value := range map[string]int{"min_count": p.MinCount, "min_contributors": p.MinContributors} {
+		if value < 0 {
+			return nil, n.At(key).Errorf("%s must not be negative", key)
+		}
+	}
+	for i, name := range p.Analyses {
+		if known := jobs.Analyses(); !slices.Contains(known, name) {
+			return nil, n.At("analyses", i).Errorf("there is no analysis %q%s", name, suggest.Hint(name, known))
+		}
+	}
+	for i, name := range p.Scripts {
+		if name == anything {
+			continue
+		}
+		text, err := n.At("scripts", i).ReadText(maxScriptBytes)
+		if err != nil {
+			return nil, err
+		}
+		p.scriptTexts = append(p.scriptTexts, text)
+	}
+	if p.automatic = f.Automatic != nil; p.automatic {
+		if err := p.setSource(n.At("automatic"), f.Automatic); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p *Policy) setSource(n yamlfile.Node, a *automatic) error {
+	switch {
+	case a.NoData == (a.Data != ""):
+		return n.Errorf("automatic needs either \"data: FILE\" or \"no_data: true\"")
+	case a.NoData:
+		return nil
+	case p.Analyses == nil || p.Columns == nil || p.MinContributors == 0:
+		return n.Errorf("automatic approval needs the keys analyses, columns and min_contributors: without them, any member could read your records")
+	case a.Decimal != "" && a.Decimal != table.Point && a.Decimal != table.Comma:
+		return n.At("decimal").Errorf("decimal must be %s or %s", table.Point, table.Comma)
+	}
+	path, err := filepath.Abs(n.At("data").Path())
+	if err == nil {
+		_, err = os.Stat(path)
+	}
+	if err != nil {
+		return n.At("data").Errorf("%v", err)
+	}
+	p.source = &jobs.Source{Path: path, Sheet: a.Sheet, Decimal: a.Decimal, Weight: a.Weight}
+	return nil
+}

@@ -1,0 +1,121 @@
+// Package policy reads the file in which a party bounds the jobs that its node
+// takes part in, and applies it. No peer can change or override it.
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/table"
+	"github.com/witan-fhe/witan/jobs"
+)
+
+// Policy is a party's bounds. A nil *Policy allows every job and approves none
+// by itself. It is immutable.
+type Policy struct {
+	bounds
+	scriptTexts []string
+	automatic   bool
+	source      *jobs.Source // nil to approve without data
+}
+
+// bounds are the file's keys that need no further reading. A list that is nil
+// sets no bound, and one that is empty allows nothing.
+type bounds struct {
+	Analyses        []string `yaml:"analyses"`
+	Scripts         []string `yaml:"scripts"`
+	Programs        []string `yaml:"programs"`
+	Columns         []string `yaml:"columns"`
+	Recipients      []string `yaml:"recipients"`
+	MinCount        int      `yaml:"min_count"`
+	MinContributors int      `yaml:"min_contributors"`
+	TrustCombiner   bool     `yaml:"trust_combiner"`
+}
+
+// anything, among scripts or programs, leaves the choice to a person.
+const anything = "any"
+
+// hidesCounts lists the analyses that take min_count.
+var hidesCounts = []string{"count", "histogram", "crosstab"}
+
+// Check says why the policy forbids a resolved job with this plan, or returns
+// nil. The plan changes as parties approve, so check the final one too.
+// Contributes says whether this party gives data, without which its columns are
+// not at stake. The error quotes only the job and the bound that it breaks, and
+// may be sent to peers.
+func (p *Policy) Check(job *jobs.Job, plan *jobs.Plan, contributes bool) error {
+	if p == nil {
+		return nil
+	}
+	if err := p.checkKind(job); err != nil {
+		return err
+	}
+	if job.TrustCombiner && !p.TrustCombiner {
+		return errors.New("the policy does not allow trust_combiner")
+	}
+	for _, column := range plan.Columns {
+		same := func(allowed string) bool { return table.Fold(allowed) == table.Fold(column) }
+		if contributes && p.Columns != nil && !slices.ContainsFunc(p.Columns, same) {
+			return fmt.Errorf("the policy does not allow the column %q", column)
+		}
+	}
+	for _, reader := range slices.Concat(job.Recipients, plan.Readers) {
+		if p.Recipients != nil && !slices.Contains(p.Recipients, reader) {
+			return fmt.Errorf("the policy does not allow %s to see results", reader)
+		}
+	}
+	if n := len(plan.Contributors); n < p.MinContributors {
+		return fmt.Errorf("the policy needs data from at least %d parties, and the job has it from %d", p.MinContributors, n)
+	}
+	return nil
+}
+
+func (p *Policy) checkKind(job *jobs.Job) error {
+	switch listed := p.names(job); {
+	case job.Script != "" && !listed && !slices.Contains(p.Scripts, anything):
+		return fmt.Errorf("the policy does not allow this text of the script %q", job.Script)
+	case job.Program != "" && !listed && !slices.Contains(p.Programs, anything):
+		return fmt.Errorf("the policy does not allow the program %q", job.Program)
+	case job.Analysis == "":
+	case p.Analyses != nil && !listed:
+		return fmt.Errorf("the policy does not allow the analysis %s", job.Analysis)
+	case p.MinCount < 2:
+	case !slices.Contains(hidesCounts, job.Analysis):
+		if !listed {
+			return fmt.Errorf("the policy needs small counts hidden, which %s cannot do", job.Analysis)
+		}
+	case job.MinCount < p.MinCount:
+		return fmt.Errorf("the policy needs a min_count of at least %d", p.MinCount)
+	}
+	return nil
+}
+
+// names reports whether the policy lists what the job computes. A script goes by its text alone.
+func (p *Policy) names(job *jobs.Job) bool {
+	switch {
+	case job.Script != "":
+		return slices.Contains(p.scriptTexts, job.ScriptText)
+	case job.Program != "":
+		return job.Program != anything && slices.Contains(p.Programs, job.Program)
+	}
+	return slices.Contains(p.Analyses, job.Analysis)
+}
+
+// Automatic reports whether the node should approve a job that passed Check
+// without asking anyone, and with what data; the source is nil for none.
+func (p *Policy) Automatic(job *jobs.Job) (source *jobs.Source, ok bool) {
+	switch {
+	case p == nil || !p.automatic || job.TrustCombiner && !p.TrustCombiner:
+		return nil, false
+	case !p.names(job) && (job.Analysis == "" || p.Analyses != nil):
+		return nil, false
+	case p.source == nil || job.Program != "":
+		return nil, true
+	}
+	own := *p.source
+	if job.Analysis != "vector_mean" {
+		own.Weight = 0
+	}
+	return &own, true
+}
