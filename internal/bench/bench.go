@@ -31,6 +31,14 @@ type Options struct {
 	Progress func(set string)
 }
 
+func (o Options) keeps(name string) bool { return o.Only == nil || o.Only.MatchString(name) }
+
+func (o Options) begin(set Set) {
+	if o.Progress != nil {
+		o.Progress(set.Name)
+	}
+}
+
 // Row is one measurement: the median wall time of a call and a wait for the device.
 type Row struct {
 	Kind      string  `json:"kind"`
@@ -81,13 +89,11 @@ func Run(ctx context.Context, b *schemes.Backend, o Options) (*Report, error) {
 
 // measure times a set's rows, and only then checks them, so that the host is quiet meanwhile.
 func (report *Report) measure(ctx context.Context, b backend.Backend, set Set, list []operation, o Options) {
-	list = slices.DeleteFunc(list, func(op operation) bool { return o.Only != nil && !o.Only.MatchString(op.Name()) })
+	list = slices.DeleteFunc(list, func(op operation) bool { return !o.keeps(op.Name()) })
 	if len(list) == 0 {
 		return
 	}
-	if o.Progress != nil {
-		o.Progress(set.Name)
-	}
+	o.begin(set)
 	f := newFixture(b, set, false)
 	defer f.whole.end()
 	var timed []operation
@@ -97,7 +103,8 @@ func (report *Report) measure(ctx context.Context, b backend.Backend, set Set, l
 			defer f.row.end()
 			c := op.prepare(f)
 			op.Floor, op.Limit = c.floor.floor(f.ring.LogN)
-			op.Median, op.Runs = median(b, c, sampling(b, o.Quick))
+			times, runs := medians(b.Sync, samplesFor(b, o.Quick), c)
+			op.Median, op.Runs = times[0], runs
 		})
 		if _, full := errors.AsType[*backend.MemoryError](err); full {
 			report.Skipped = append(report.Skipped, fmt.Sprintf("%s: %v", op.Name(), err))
@@ -141,7 +148,7 @@ type samples struct {
 	budget            time.Duration
 }
 
-func sampling(b backend.Backend, quick bool) samples {
+func samplesFor(b backend.Backend, quick bool) samples {
 	s := samples{warm: 3, least: 21, most: 101, budget: 30 * time.Millisecond}
 	if b.Name() == "cpu" {
 		s.warm, s.least = 1, 3
@@ -152,27 +159,33 @@ func sampling(b backend.Backend, quick bool) samples {
 	return s
 }
 
-// median returns the median time of c in microseconds, and the number of runs.
-func median(b backend.Backend, c call, s samples) (float64, int) {
-	var times []time.Duration
+// medians runs the calls in turns. It returns their median times in microseconds, and the number of turns.
+func medians(sync func() error, s samples, calls ...call) ([]float64, int) {
+	times := make([][]float64, len(calls))
 	var spent time.Duration
-	for run := -s.warm; run < s.least || (run < s.most && spent < s.budget); run++ {
-		if c.before != nil {
-			c.before()
-		}
-		check(b.Sync())
-		start := time.Now()
-		made, err := c.run()
-		check(err)
-		check(b.Sync())
-		took := time.Since(start)
-		release(made)
-		if run >= 0 {
-			times, spent = append(times, took), spent+took
+	for turn := -s.warm; turn < s.least || (turn < s.most && spent < s.budget); turn++ {
+		for i, c := range calls {
+			if c.before != nil {
+				c.before()
+			}
+			check(sync())
+			start := time.Now()
+			made, err := c.run()
+			check(err)
+			check(sync())
+			took := time.Since(start)
+			release(made)
+			if turn >= 0 {
+				times[i], spent = append(times[i], float64(took)/float64(time.Microsecond)), spent+took
+			}
 		}
 	}
-	slices.Sort(times)
-	return float64(times[len(times)/2]) / float64(time.Microsecond), len(times)
+	middle := make([]float64, len(calls))
+	for i, all := range times {
+		slices.Sort(all)
+		middle[i] = all[len(all)/2]
+	}
+	return middle, len(times[0])
 }
 
 var errDiffers = errors.New("the result differs from the CPU's")

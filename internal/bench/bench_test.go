@@ -117,3 +117,23 @@ func TestFloorOfAGaloisShare(t *testing.T) {
 		t.Errorf("floor %g by %s, want %g", got, limit, want)
 	}
 }
+
+func TestRunCPUComparesEveryKind(t *testing.T) {
+	report, err := RunCPU(t.Context(), Options{Only: regexp.MustCompile(" (S|n14/ckks) |C15 refresh"), Quick: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range report.Summary {
+		rows := slices.DeleteFunc(slices.Clone(report.Rows), func(r Ratio) bool { return r.Kind != s.Kind || r.Instructions != s.Instructions })
+		logs := 0.0
+		for _, r := range rows {
+			logs += math.Log(r.Reference / r.Ours)
+		}
+		if want := map[string]int{"share": 7, "keyswitch": 2, "cores": 9}[s.Kind]; len(rows) != want || !(math.Abs(math.Log(s.Mean)-logs/float64(want)) < 1e-9) {
+			t.Errorf("%+v sums up %+v", s, rows)
+		}
+	}
+	if len(report.Summary) < 3 {
+		t.Errorf("the kinds are %+v", report.Summary)
+	}
+}
