@@ -153,6 +153,9 @@ func (m Meta) Bound() float64 {
 
 // Bits returns, for Packed, the width of an input's magnitude, and that of a sum with its sign.
 func (m Meta) Bits() (input, total int) {
+	if m.scheme != Packed {
+		return 0, 0
+	}
 	return m.layout.bits, m.layout.bits + 1 + bits.Len(uint(m.layout.summands-1))
 }
 

@@ -91,7 +91,7 @@ func encode(ev *schemes.Evaluator, m schemes.Meta, count int, get func(i int, ma
 
 // Decode reads values whose sums, with their sign, have at most 64 bits.
 func Decode(pt *schemes.Plaintext, values []int64) error {
-	if _, width := pt.Meta().Bits(); width > 64 && pt.Meta().Scheme() == schemes.Packed {
+	if _, width := pt.Meta().Bits(); width > 64 {
 		return fmt.Errorf("%w: sums of %d bits need DecodeBig", schemes.ErrMismatch, width)
 	}
 	return decode(pt, len(values), func(i int, entry []uint64, from, width int) {
