@@ -40,6 +40,8 @@ type Keyset struct {
 	Dealers []string `cbor:"6,keyasint"`
 	// Owed lists those who were away, and have yet to store this node's deal.
 	Owed []string `cbor:"7,keyasint"`
+	// Parties is the most members that the group has had under these keys.
+	Parties int `cbor:"8,keyasint"`
 }
 
 // state is all that the keyring knows but counts. It is one record, so that it

@@ -11,7 +11,8 @@ import (
 
 const maxSecret = 1 << 30
 
-// Secrets is what one holder keeps of one keyset. It never prints.
+// Secrets is what one holder keeps of one keyset. Masks and Recipient are those
+// of the first keyset, and serve all. It never prints.
 type Secrets struct {
 	// Share is the encoded share of the secret key.
 	Share []byte `cbor:"1,keyasint"`
@@ -111,18 +112,31 @@ func (r *Ring) read(e entry, v any) error {
 	return nil
 }
 
-// Seed returns the secret seed from which this node's deals for a slot derive.
-func (r *Ring) Seed(slot Slot) (seed [32]byte, err error) {
+// Seed is what a dealer needs in order to make its deals again after a restart.
+// It is erased once every holder has stored its share. It never prints.
+type Seed struct {
+	Key [32]byte `cbor:"1,keyasint"`
+	// Secret is the dealer's encoded part of a new key; a resharing has none.
+	Secret []byte `cbor:"2,keyasint"`
+}
+
+// Format keeps the seed out of logs and errors.
+func (Seed) Format(f fmt.State, _ rune) { fmt.Fprint(f, "keyring.Seed{…}") }
+
+// Seed returns the seed of this node's deals for a slot.
+func (r *Ring) Seed(slot Slot) (seed Seed, err error) {
 	err = r.read(entry{Slot: slot}, &seed)
 	return seed, err
 }
 
-// MakeSeed is Seed, but first draws and stores one if there is none.
-func (r *Ring) MakeSeed(slot Slot) ([32]byte, error) {
-	var seed [32]byte
-	rand.Read(seed[:])
-	if err := r.add(entry{Slot: slot}, wire.MustMarshal(seed)); err != nil {
-		return [32]byte{}, err
+// MakeSeed is Seed, but if there is none it first stores one with this secret.
+func (r *Ring) MakeSeed(slot Slot, secret []byte) (Seed, error) {
+	seed := Seed{Secret: secret}
+	rand.Read(seed.Key[:])
+	data := wire.MustMarshal(seed)
+	defer clear(data)
+	if err := r.add(entry{Slot: slot}, data); err != nil {
+		return Seed{}, err
 	}
 	return r.Seed(slot)
 }

@@ -36,22 +36,26 @@ func blobOf(parts ...[]byte) *blob {
 	return &blob{parts, digestOf(hashes)}
 }
 
-// fillBlob makes a blob with parts of the given sizes. Several parts are
-// filled and hashed at once.
-func fillBlob(ctx context.Context, sizes []int, fill func(i int, part []byte) error) (*blob, error) {
-	parts, hashes := make([][]byte, len(sizes)), make([]digest, len(sizes))
-	err := each(ctx, len(sizes), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-		parts[i] = make([]byte, sizes[i])
-		if err := fill(i, parts[i]); err != nil {
-			return err
-		}
+// makeBlob makes and hashes several parts at once.
+func makeBlob(ctx context.Context, count int, part func(i int) ([]byte, error)) (*blob, error) {
+	parts, hashes := make([][]byte, count), make([]digest, count)
+	err := each(ctx, count, runtime.GOMAXPROCS(0), func(_ context.Context, i int) (err error) {
+		parts[i], err = part(i)
 		hashes[i] = sha256.Sum256(parts[i])
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return &blob{parts, digestOf(hashes)}, nil
+}
+
+// fillBlob is makeBlob for parts of known sizes.
+func fillBlob(ctx context.Context, sizes []int, fill func(i int, part []byte) error) (*blob, error) {
+	return makeBlob(ctx, len(sizes), func(i int) ([]byte, error) {
+		part := make([]byte, sizes[i])
+		return part, fill(i, part)
+	})
 }
 
 func (b *blob) sizes() []int {

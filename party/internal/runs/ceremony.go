@@ -1,0 +1,331 @@
+package runs
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/witan-fhe/witan/party/internal/keyring"
+	"github.com/witan-fhe/witan/protocol"
+	"github.com/witan-fhe/witan/rounds"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// ceremony is the making of one keyset. It runs in the background and has no
+// timeout, since all the jobs that need the keyset wait for the same one.
+type ceremony struct {
+	// usable closes when the keyset is, or err is set.
+	usable chan struct{}
+	err    error
+}
+
+// Ceremony makes the group's first keyset, or resumes making it, and returns
+// once that is usable. It needs every member. Call it at each start.
+func (d *Driver) Ceremony(ctx context.Context) error {
+	return d.awaitKeyset(ctx, d.slot(d.Generation(), schemes.SumPreset))
+}
+
+// Rekey makes the first keyset of a later generation, and then erases the
+// shares of all earlier ones. Every member must call it, and may call it again.
+func (d *Driver) Rekey(ctx context.Context, generation uint64) error {
+	ctx, leave, err := d.change(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if generation < d.Generation() {
+		return nil
+	}
+	if err := d.awaitKeyset(ctx, d.slot(generation, schemes.SumPreset)); err != nil {
+		return err
+	}
+	return d.retire()
+}
+
+// change is enter for a rekeying or a resharing, of which one runs at a time.
+func (d *Driver) change(ctx context.Context) (_ context.Context, leave func(), err error) {
+	ctx, exit, err := d.enter(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	select {
+	case d.changing <- struct{}{}:
+		return ctx, func() { <-d.changing; exit() }, nil
+	case <-ctx.Done():
+		defer exit()
+		return nil, nil, context.Cause(ctx)
+	}
+}
+
+func (d *Driver) awaitKeyset(ctx context.Context, slot keyring.Slot) error {
+	for _, k := range d.ring.Keysets() {
+		// A later epoch is that of a resharing whose end the node has yet to learn.
+		if k.Slot.Generation == slot.Generation && k.Slot.Preset == slot.Preset && k.Slot.Epoch >= slot.Epoch {
+			return nil
+		}
+	}
+	c := d.ceremonyFor(slot)
+	select {
+	case <-c.usable:
+		return c.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// keyset returns one of the job's keysets, once the group has made it.
+func (t *task) keyset(ctx context.Context, preset string) (*keyset, error) {
+	d, slot := t.d, keyring.Slot{Generation: t.job.Generation, Epoch: t.group.Epoch, Preset: preset}
+	if k, err := d.load(t.group, slot); k != nil || err != nil {
+		return k, err
+	}
+	t.enterPhase(PhaseKeys)
+	ctx, stop := t.watch(ctx, &wait{what: "the key ceremony", status: d.changeStatus})
+	defer stop()
+	if err := d.awaitKeyset(ctx, slot); err != nil {
+		return nil, err
+	}
+	k, err := d.load(t.group, slot)
+	if k == nil && err == nil {
+		err = ErrRetired
+	}
+	return k, err
+}
+
+// ceremonyFor starts the ceremony of a slot, unless it is under way.
+func (d *Driver) ceremonyFor(slot keyring.Slot) *ceremony {
+	d.mu.Lock()
+	c := d.ceremonies[slot]
+	running := c != nil
+	if !running {
+		c = &ceremony{usable: make(chan struct{})}
+		d.ceremonies[slot] = c
+	}
+	d.mu.Unlock()
+	if running {
+		return c
+	}
+	forget := func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.ceremonies, slot)
+	}
+	begin := func() (*task, error) {
+		g := d.group.Load()
+		if g.Epoch != slot.Epoch {
+			return nil, keyring.ErrSuperseded
+		}
+		return &task{group: g, job: Job{Generation: slot.Generation}, scope: keysScope(slot.Epoch, slot.Generation)}, d.current(g, slot.Generation)
+	}
+	if !d.background(func(ctx context.Context) {
+		if c.err = d.holdCeremony(ctx, slot, begin); c.err != nil {
+			forget()
+			close(c.usable)
+			return
+		}
+		close(c.usable)
+		err := d.perform(ctx, begin, func(ctx context.Context, t *task) error { return t.collectOwed(ctx, slot) })
+		if err != nil && ctx.Err() == nil {
+			d.cfg.Log.Warn("this node has no share of a keyset; a resharing would give it one", "preset", slot.Preset, "error", err)
+		}
+		forget()
+	}) {
+		c.err = ErrClosed
+		close(c.usable)
+	}
+	return c
+}
+
+func (d *Driver) holdCeremony(ctx context.Context, slot keyring.Slot, begin func() (*task, error)) error {
+	if slot != firstOf(slot) {
+		if err := d.awaitKeyset(ctx, firstOf(slot)); err != nil {
+			return err
+		}
+	}
+	defer d.meter.begin()()
+	return d.perform(ctx, begin, func(ctx context.Context, t *task) error {
+		if _, usable := d.ring.Keyset(slot); usable {
+			return nil
+		}
+		return t.makeKeyset(ctx, slot)
+	})
+}
+
+// makeKeyset deals shares, makes the public key, and waits until every dealer
+// has confirmed storing both. Each step is idempotent, so after a restart it
+// simply begins again.
+func (t *task) makeKeyset(ctx context.Context, slot keyring.Slot) error {
+	d, g := t.d, t.group
+	t.enterPhase(PhaseCeremony)
+	record := keyring.Keyset{Slot: slot, Parties: len(g.Members)}
+	first, later := d.ring.Keyset(firstOf(slot))
+	if later {
+		record.Parties = first.Parties
+	}
+	ev, err := d.evaluator(slot.Preset, record.Parties)
+	if err != nil {
+		return err
+	}
+	seed, err := d.newSeed(ev, g, slot)
+	if err != nil {
+		return err
+	}
+	defer clear(seed.Secret)
+
+	spec := t.spec(rounds.Agree, t.label("%s/deal", slot.Preset), slot, record.Parties)
+	if later && g.tolerant() {
+		// Any threshold of dealers includes an honest one, and only a majority keeps
+		// two sides of a partition from making a keyset each.
+		spec.Need, spec.Linger = max(g.Threshold, len(g.Members)/2+1), true
+	}
+	dealt, err := t.run(ctx, &plan{spec: spec, what: "the start of the key ceremony", commitment: seedCommitment(seed), durable: true})
+	if err != nil {
+		return err
+	}
+	record.ID, record.Dealing, record.Dealers = dealt.Outcome(), dealt.Outcome(), dealt.Participants()
+	t.buildOn(record.ID)
+	if !later {
+		first = record
+	}
+	if i := slices.Index(record.Dealers, d.cfg.Self); i >= 0 && dealt.Shares()[i] == seedCommitment(seed) {
+		record.Owed = without(g.names(), record.Dealers...)
+		withdraw, err := t.dealNewKey(ctx, record, seed)
+		defer withdraw()
+		if err != nil && !errors.Is(err, errErased) {
+			return err
+		}
+	}
+
+	k, err := d.unlock(g, record, first.Dealing)
+	if err != nil {
+		return err
+	}
+	defer k.free()
+	public, err := t.makePublicKey(ctx, k)
+	if err != nil {
+		return err
+	}
+	k.Public = blobOf(public).digest
+	if k.Recipients, err = t.confirm(ctx, t.label("%s/confirm", slot.Preset), record.Dealers, k); err != nil {
+		return err
+	}
+	if err := d.ring.Commit(slot.Generation, slot.Epoch, []keyring.Keyset{k.Keyset}, [][]byte{public}); err != nil {
+		return err
+	}
+	d.cfg.Log.Info("a keyset is usable", "preset", slot.Preset, "id", fmt.Sprintf("%x", k.ID[:8]), "holder", k.secret != nil)
+	for _, name := range record.Owed {
+		d.send(name, message{Owed: &slot})
+	}
+	d.news.fire()
+	d.mirrorRecipientKeys(t, k)
+	return nil
+}
+
+// newSeed returns this node's stored part of a new key, drawing one the first time.
+func (d *Driver) newSeed(ev *schemes.Evaluator, g *Group, slot keyring.Slot) (keyring.Seed, error) {
+	parts := len(g.Members)
+	if g.tolerant() {
+		parts = 1 // It is only ever dealt, by itself.
+	}
+	secret, err := protocol.NewSecret(ev, parts)
+	if err != nil {
+		return keyring.Seed{}, err
+	}
+	defer secret.Free()
+	encoded, err := secret.Export()
+	if err != nil {
+		return keyring.Seed{}, err
+	}
+	defer clear(encoded)
+	return d.ring.MakeSeed(slot, encoded)
+}
+
+func (d *Driver) newKeyDealing(g *Group, k keyring.Keyset) (*dealing, error) {
+	ev, err := d.evaluator(k.Slot.Preset, k.Parties)
+	return &dealing{
+		id: k.Dealing, seed: k.Slot, from: g, to: g, senders: k.Dealers,
+		keys: []dealtKey{{ev: ev, dealers: k.Dealers, slot: k.Slot}},
+	}, err
+}
+
+// dealNewKey stores this dealer's share, and serves the others until withdraw.
+// Where all members are always needed, a dealer's own part is its share.
+func (t *task) dealNewKey(ctx context.Context, k keyring.Keyset, seed keyring.Seed) (withdraw func(), err error) {
+	if !t.group.tolerant() {
+		s := keyring.Secrets{Share: seed.Secret}
+		rand.Read(s.Recipient[:])
+		return func() {}, t.d.ring.Keep(k.Slot, k.Dealing, s)
+	}
+	dl, err := t.d.newKeyDealing(t.group, k)
+	if err != nil {
+		return func() {}, err
+	}
+	return t.d.offer(dl), t.receiveDeals(ctx, dl)
+}
+
+func (t *task) makePublicKey(ctx context.Context, k *keyset) ([]byte, error) {
+	spec := t.spec(rounds.OneRound, t.label("%s/public", k.Slot.Preset))
+	spec.Keyset, spec.Members, spec.Need, spec.Observe = k.ID, k.Dealers, t.group.Threshold, k.secret == nil
+	res, err := t.run(ctx, &plan{
+		spec: spec, what: "making the public key", protocol: "public-key", keys: k, wanted: true, durable: true,
+		round: func(a protocol.Attempt) (*protocol.Round, error) { return protocol.PublicKey(k.ev, a) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer res.value.Free()
+	t.buildOn(res.Outcome())
+	return res.value.Keys.Public.MarshalBinary()
+}
+
+// confirm is the barrier at which holders sign that their shares are on disk.
+// What each signs is the digest of its recipient key under k, which it returns.
+func (t *task) confirm(ctx context.Context, label string, holders []string, k *keyset) (map[string]digest, error) {
+	p := &plan{spec: t.spec(rounds.Agree, label), what: "confirming that the shares are stored", durable: true}
+	p.spec.Members, p.spec.Observe = holders, k == nil || k.secret == nil
+	if !p.spec.Observe {
+		var err error
+		if p.commitment, err = t.d.publishRecipientKey(k); err != nil {
+			return nil, err
+		}
+	}
+	res, err := t.run(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	keys := map[string]digest{}
+	for i, name := range res.Participants() {
+		keys[name] = res.Shares()[i]
+	}
+	return keys, nil
+}
+
+// collectOwed fetches this node's share of a keyset whose ceremony it missed,
+// from each dealer as it comes up.
+func (t *task) collectOwed(ctx context.Context, slot keyring.Slot) error {
+	d := t.d
+	k, usable := d.ring.Keyset(slot)
+	switch {
+	case !usable || d.ring.Holds(slot, k.Dealing):
+		return nil
+	case slices.Contains(k.Dealers, d.cfg.Self):
+		return errors.New("it was restored from a backup that is older than the keyset")
+	}
+	dl, err := d.newKeyDealing(t.group, k)
+	if err == nil {
+		err = t.receiveDeals(ctx, dl)
+	}
+	if err != nil {
+		return err
+	}
+	for _, name := range k.Dealers {
+		d.send(name, message{Stored: &slot})
+	}
+	// Jobs that began without the share begin again, and can then help.
+	for _, job := range d.tasksWhere(func(t *task) bool { return isJob(t.scope) }) {
+		job.cancel(errRedo)
+	}
+	return nil
+}

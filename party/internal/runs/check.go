@@ -1,0 +1,188 @@
+package runs
+
+// This file is the driver's half of rule 7: proving a share, and checking an
+// aggregate against the participants' proofs.
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/witan-fhe/witan/protocol"
+	"github.com/witan-fhe/witan/rounds"
+)
+
+// evidence is what a node sees for itself of one claim.
+type evidence struct {
+	challenge digest
+	aggregate *blob
+	// sum and shown are the fingerprints of the aggregate, and of the combiner's
+	// own share if it has one. They are nil for bytes that are no share at all.
+	sum, shown []byte
+}
+
+func fingerprint(ctx context.Context, round *protocol.Round, challenge digest, b *blob) ([]byte, error) {
+	f := round.NewFingerprint(challenge)
+	err := each(ctx, len(b.parts), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error { return f.Add(i, b.parts[i]) })
+	if err != nil {
+		return nil, err
+	}
+	return f.Bytes()
+}
+
+func (a *attempt) order(c rounds.Claim, round *protocol.Round, id digest, sources []string) order {
+	o := order{request: a.request(c.Step), sizes: partSizes(round), sources: sources}
+	o.Digest, o.moved = id, func() { a.progress(c.Step, c.Combiner) }
+	return o
+}
+
+// gather fetches, stores and fingerprints a claim's aggregate and its
+// combiner's share, or returns them if it has done so before.
+func (a *attempt) gather(c rounds.Claim, sources []string) (*evidence, error) {
+	t := &a.turns[c.Round-1]
+	t.gathering.Lock()
+	defer t.gathering.Unlock()
+	if t.evidence != nil && t.evidence.challenge == c.Challenge {
+		return t.evidence, nil
+	}
+	round, err := a.roundAt(c.Round)
+	if err != nil {
+		return nil, err
+	}
+	d, seen := a.task.d, &evidence{challenge: c.Challenge}
+	g, ctx := errgroup.WithContext(a.ctx)
+	examine := func(id digest, store bool, print *[]byte) (*blob, error) {
+		b, err := a.task.fetch(ctx, a.order(c, round, id, sources))
+		if err != nil {
+			return nil, err
+		}
+		if store {
+			g.Go(func() error { return d.shelf.put(scopeOf(c.Label), b, a.durable) })
+		}
+		if *print, err = fingerprint(ctx, round, c.Challenge, b); errors.Is(err, protocol.ErrMalformed) {
+			err = nil
+		}
+		return b, err
+	}
+	g.Go(func() (err error) {
+		seen.aggregate, err = examine(c.Aggregate, true, &seen.sum)
+		return err
+	})
+	if i := slices.Index(c.Participants, c.Combiner); i >= 0 {
+		g.Go(func() error {
+			// Others keep it only if the group could ever go on without the combiner.
+			_, err := examine(c.Shares[i], c.Combiner == d.cfg.Self || a.task.group.tolerant(), &seen.shown)
+			return err
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	t.evidence = seen
+	return seen, nil
+}
+
+// prove answers the challenge. A node that needs the aggregate fetches it
+// meanwhile, so that it has it should the combiner be lost as the run ends.
+func (a *attempt) prove(e rounds.Prove) error {
+	round, err := a.roundAt(e.Round)
+	if err != nil {
+		return err
+	}
+	var (
+		g     errgroup.Group
+		proof []byte
+	)
+	combines := e.Combiner == a.task.d.cfg.Self
+	if combines || a.downloads(e.Participants) || e.Round == 1 && a.spec.Kind == rounds.TwoRounds {
+		g.Go(func() error {
+			seen, err := a.gather(e.Claim, []string{e.Combiner})
+			if err == nil && combines {
+				proof = seen.shown
+			}
+			if errors.Is(err, errUnavailable) && !combines {
+				return nil // Verify will look again, and further.
+			}
+			return err
+		})
+	}
+	if !combines {
+		a.mu.Lock()
+		share := a.turns[e.Round-1].share
+		a.mu.Unlock()
+		proof, err = fingerprint(a.ctx, round, e.Challenge, share)
+	}
+	if err = errors.Join(err, g.Wait()); err != nil {
+		return err
+	}
+	a.answer(func(engine *rounds.Engine) { err = engine.Proved(e.Step, proof) })
+	return err
+}
+
+func (a *attempt) verify(v rounds.Verify) (rounds.Verdict, error) {
+	seen, err := a.gather(v.Claim, slices.Concat([]string{v.From, v.Combiner}, v.Participants))
+	if errors.Is(err, errUnavailable) || errors.Is(err, errUnchecked) {
+		return rounds.Unavailable, nil
+	}
+	if err != nil {
+		return rounds.Unavailable, err
+	}
+	round, err := a.roundAt(v.Round)
+	if err != nil {
+		return rounds.Unavailable, err
+	}
+	// The combiner knows the challenge before it signs, so its word counts for nothing.
+	proofs := slices.Clone(v.Proofs)
+	if i := slices.Index(v.Participants, v.Combiner); i >= 0 {
+		proofs[i] = seen.shown
+	}
+	liar := a.task.d.tamper != nil && v.Combiner == a.task.d.cfg.Self
+	if valid := round.Check(seen.sum, proofs...) == nil; !valid && !liar {
+		return rounds.False, nil
+	}
+	a.accept(v.Claim, seen.aggregate)
+	return rounds.Valid, nil
+}
+
+func (a *attempt) accept(c rounds.Claim, aggregate *blob) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := &a.turns[c.Round-1]
+	t.checked, t.challenge = aggregate, c.Challenge
+}
+
+// catchUp gets a certified round's aggregate from whoever has it, and verifies
+// it unless this node has checked those very bytes before.
+func (a *attempt) catchUp(v rounds.Verify, checked bool) error {
+	t := a.task
+	round, err := a.roundAt(v.Round)
+	if err != nil {
+		return err
+	}
+	sources := slices.Concat([]string{v.Combiner}, v.Participants, t.session.group.Members)
+	for {
+		if checked {
+			aggregate, err := t.fetch(a.ctx, a.order(v.Claim, round, v.Aggregate, sources))
+			if err == nil {
+				a.accept(v.Claim, aggregate)
+				return t.d.shelf.put(scopeOf(v.Label), aggregate, a.durable)
+			}
+			if !errors.Is(err, errUnavailable) {
+				return err
+			}
+		} else if _, err := a.gather(v.Claim, sources); !errors.Is(err, errUnavailable) {
+			verdict := rounds.Unavailable
+			if err == nil {
+				verdict, err = a.verify(v)
+			}
+			if err == nil && verdict != rounds.Valid {
+				err = &LieError{Party: v.Combiner, Reason: "it vouched for an aggregate that is not the sum of the shares"}
+			}
+			return err
+		}
+		t.d.pause(a.ctx, sources...)
+	}
+}

@@ -1,0 +1,117 @@
+package runs
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/rounds"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+func (g *Group) check() error {
+	n := len(g.Members)
+	switch {
+	case n < 1 || n > schemes.MaxParties:
+		return fmt.Errorf("a group has 1 to %d members, not %d", schemes.MaxParties, n)
+	case g.Threshold < 1 || g.Threshold > n:
+		return fmt.Errorf("the threshold %d is outside 1 to %d", g.Threshold, n)
+	case !g.has(g.Combiner):
+		return fmt.Errorf("the combiner %q is not a member", g.Combiner)
+	case len(sortedSet(g.names())) != n:
+		return errors.New("two members have the same name")
+	}
+	for _, m := range g.Members {
+		if len(m.Key) != ed25519.PublicKeySize || m.Seal == nil {
+			return fmt.Errorf("the member %q lacks a key", m.Name)
+		}
+	}
+	return nil
+}
+
+func (g *Group) names() []string {
+	names := make([]string, len(g.Members))
+	for i, m := range g.Members {
+		names[i] = m.Name
+	}
+	return names
+}
+
+// point is where a member's Shamir share lies: its place in the group, from 1.
+// It is 0 for anyone else.
+func (g *Group) point(name string) int {
+	return 1 + slices.IndexFunc(g.Members, func(m Member) bool { return m.Name == name })
+}
+
+func (g *Group) points(names []string) []int {
+	points := make([]int, len(names))
+	for i, name := range names {
+		points[i] = g.point(name)
+	}
+	return points
+}
+
+func (g *Group) has(name string) bool { return g.point(name) > 0 }
+
+// tolerant reports whether the group can go on without some of its members.
+func (g *Group) tolerant() bool { return g.Threshold < len(g.Members) }
+
+// roster is who takes part in one engine's runs: a group, or during a
+// resharing the old and the new members together.
+type roster struct {
+	ID        digest                       `cbor:"1,keyasint"`
+	Keys      map[string]ed25519.PublicKey `cbor:"2,keyasint"`
+	Combiners []string                     `cbor:"3,keyasint"`
+}
+
+func (g *Group) rosterID() digest { return wire.Hash("witan/runs/group", g.ID, g.Epoch) }
+
+func (g *Group) roster() *roster {
+	r := &roster{ID: g.rosterID(), Keys: map[string]ed25519.PublicKey{}, Combiners: []string{g.Combiner}}
+	for _, m := range g.Members {
+		r.Keys[m.Name] = m.Key
+		if m.Listens && m.Name != g.Combiner {
+			r.Combiners = append(r.Combiners, m.Name)
+		}
+	}
+	return r
+}
+
+// signaturePrefix keeps these signatures apart from all else that a node signs.
+const signaturePrefix = "witan/runs\x00"
+
+func (d *Driver) sign(message []byte) []byte {
+	return ed25519.Sign(d.cfg.Sign, append([]byte(signaturePrefix), message...))
+}
+
+func verify(key ed25519.PublicKey, message, signature []byte) bool {
+	return len(key) == ed25519.PublicKeySize && ed25519.Verify(key, append([]byte(signaturePrefix), message...), signature)
+}
+
+func (r *roster) engineGroup() rounds.Group {
+	g := rounds.Group{ID: r.ID, Combiners: r.Combiners}
+	for name := range r.Keys {
+		g.Members = append(g.Members, name)
+	}
+	slices.Sort(g.Members)
+	g.Verify = func(member string, message, signature []byte) bool { return verify(r.Keys[member], message, signature) }
+	return g
+}
+
+// adopt makes g the group that jobs run in.
+func (d *Driver) adopt(g Group) error {
+	g.Members = slices.Clone(g.Members)
+	if g.has(d.cfg.Self) {
+		if _, err := d.openSession(g.roster()); err != nil {
+			return err
+		}
+	}
+	d.group.Store(&g)
+	return nil
+}
+
+func without(names []string, gone ...string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(gone, name) })
+}

@@ -1,0 +1,141 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/rounds"
+	"github.com/witan-fhe/witan/schemes"
+)
+
+// holding is one keyset of which a member has a share.
+type holding struct {
+	Generation uint64 `cbor:"1,keyasint"`
+	Preset     string `cbor:"2,keyasint"`
+	ID         digest `cbor:"3,keyasint"`
+	Public     digest `cbor:"4,keyasint"`
+	Parties    int    `cbor:"5,keyasint"`
+}
+
+const maxHoldings = 16 << 10
+
+func decodeHoldings(data []byte) (all []holding, err error) {
+	if err := wire.Unmarshal(data, maxHoldings, &all); err != nil {
+		return nil, err
+	}
+	for i, h := range all {
+		if _, err := schemes.PresetByName(h.Preset); err != nil {
+			return nil, errors.New("a keyset of an unknown preset")
+		}
+		if h.Parties < 1 || h.Parties > schemes.MaxParties || i > 0 && all[i-1].Preset >= h.Preset {
+			return nil, errors.New("a malformed list of keysets")
+		}
+	}
+	return all, nil
+}
+
+// publishHoldings shows which keysets this node can deal, and their public keys.
+func (t *task) publishHoldings(old *Group) (digest, error) {
+	ring, all := t.d.ring, []holding{}
+	for _, k := range ring.Keysets() {
+		if k.Slot.Epoch != old.Epoch || !ring.Holds(k.Slot, k.Dealing) {
+			continue
+		}
+		public, err := ring.PublicKey(k)
+		if err == nil {
+			err = t.d.shelf.put(t.scope, blobOf(public), false)
+		}
+		if err != nil {
+			return digest{}, err
+		}
+		all = append(all, holding{k.Slot.Generation, k.Slot.Preset, k.ID, k.Public, k.Parties})
+	}
+	b := blobOf(wire.MustMarshal(all))
+	return b.digest, t.d.shelf.put(t.scope, b, true)
+}
+
+// handover is a keyset and the old members who deal it.
+type handover struct {
+	holding
+	dealers []string
+}
+
+// chooseDealers learns who holds what. It turns to members who are leaving only
+// if too few holders stay, so that a lost member can be removed.
+func (t *task) chooseDealers(ctx context.Context, old *Group) ([]handover, error) {
+	own, err := t.publishHoldings(old)
+	if err != nil {
+		return nil, err
+	}
+	holders := map[holding][]string{}
+	ask := func(name string, members []string, need int) error {
+		p := &plan{spec: t.spec(rounds.Agree, t.label("%s", name)), what: "the start of the resharing", commitment: own, durable: true}
+		p.spec.Members, p.spec.Need, p.spec.Linger = members, need, need < len(members)
+		res, err := t.run(ctx, p)
+		if err != nil {
+			return err
+		}
+		t.buildOn(res.Outcome())
+		for i, member := range res.Participants() {
+			o := order{request: request{Digest: res.Shares()[i], Label: t.scope}, limit: maxHoldings, sources: []string{member}}
+			b, err := t.obtain(ctx, o, wait{what: p.what})
+			if err != nil {
+				return err
+			}
+			all, err := decodeHoldings(b.parts[0])
+			if err != nil {
+				return fmt.Errorf("%s sent %w", member, err)
+			}
+			for _, h := range all {
+				if old.has(member) {
+					holders[h] = append(holders[h], member)
+				}
+			}
+		}
+		return nil
+	}
+	// latest lists the keysets of the newest generation, and how many more holders they need.
+	latest := func() (keys []holding, short int) {
+		var generation uint64
+		for h := range holders {
+			generation = max(generation, h.Generation)
+		}
+		short = old.Threshold
+		for _, h := range slices.SortedFunc(maps.Keys(holders), func(a, b holding) int { return slices.Compare(a.ID[:], b.ID[:]) }) {
+			if h.Generation == generation {
+				if len(keys) == 0 {
+					short = 0
+				}
+				keys, short = append(keys, h), max(short, old.Threshold-len(holders[h]))
+			}
+		}
+		return keys, short
+	}
+
+	if err := ask("holdings", t.group.names(), len(t.group.Members)); err != nil {
+		return nil, err
+	}
+	leaving := without(old.names(), t.group.names()...)
+	if _, short := latest(); short > 0 && len(leaving) > 0 {
+		if err := ask("leavers", leaving, min(short, len(leaving))); err != nil {
+			return nil, err
+		}
+	}
+	var chosen []handover
+	keys, _ := latest()
+	for _, h := range keys {
+		if len(holders[h]) < old.Threshold || slices.ContainsFunc(chosen, func(o handover) bool { return o.Preset == h.Preset }) {
+			t.d.cfg.Log.Warn("too few members hold a keyset to reshare it; it will be made anew when needed", "preset", h.Preset)
+			continue
+		}
+		chosen = append(chosen, handover{h, holders[h][:old.Threshold]})
+	}
+	if !slices.ContainsFunc(chosen, func(h handover) bool { return h.Preset == schemes.SumPreset }) {
+		return nil, fmt.Errorf("fewer than %d members still hold shares, so the keys cannot be reshared; run `witan group rekey`", old.Threshold)
+	}
+	return chosen, nil
+}

@@ -1,0 +1,278 @@
+package runs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/witan-fhe/witan/protocol"
+	"github.com/witan-fhe/witan/rounds"
+)
+
+// plan is a node's own account of a run. The engine lets it take part only
+// with members whose spec is the same.
+type plan struct {
+	task *task
+	spec rounds.Spec
+	// what says in words what the run is, and protocol names it for the audit log.
+	what, protocol string
+
+	// round builds the first round. It is nil for a run without an aggregate, in
+	// which this node gives commitment.
+	round      func(protocol.Attempt) (*protocol.Round, error)
+	commitment digest
+	// keys holds the secret for this node's share, unless that is an input.
+	keys  *keyset
+	input *blob
+
+	// wanted says that this node needs the outcome.
+	wanted bool
+	// spare says that participants keep the aggregate even if they do not need it,
+	// so that the outcome outlives the combiner.
+	spare bool
+	// durable says that the outcome must outlive a power cut.
+	durable    bool
+	recipients []string
+}
+
+func (p *plan) downloads(participants []string) bool {
+	return p.wanted || p.spare && slices.Contains(participants, p.task.d.cfg.Self)
+}
+
+// run is an open run. Two jobs that need the same key share one. The session's
+// lock guards it.
+type run struct {
+	tasks map[*task]bool
+	// plan is that of the first caller, and nil once none waits any more: it
+	// borrows the caller's ciphertexts.
+	plan     *plan
+	callers  int
+	attempts map[digest]*attempt
+	dropping *sync.WaitGroup
+
+	stored      receipt
+	over        chan struct{}
+	end         func() // closes over
+	certificate *rounds.Certificate
+	// winner is the attempt that finished, until a caller takes it.
+	winner *attempt
+	err    error
+}
+
+// drop needs the session's lock.
+func (r *run) drop(id digest) {
+	a := r.attempts[id]
+	if a == nil {
+		return
+	}
+	delete(r.attempts, id)
+	a.cancel()
+	keep := a == r.winner
+	r.dropping.Go(func() {
+		if a.close(); !keep {
+			a.free()
+		}
+	})
+}
+
+// finish needs s.mu.
+func (s *session) finish(e rounds.Done) {
+	r := s.runs[e.Label]
+	if r == nil || r.err != nil {
+		return
+	}
+	if !bytes.Equal(r.stored.Certificate, e.Certificate.Bytes()) {
+		a := r.attempts[e.Certificate.Attempt()]
+		r.stored = receipt{e.Certificate.Bytes(), a != nil && a.hasChecked(e.Certificate)}
+		if err := s.d.shelf.putReceipt(e.Label, r.stored, r.plan != nil && r.plan.durable); err != nil {
+			s.fail(e.Label, err)
+			return
+		}
+		if r.stored.Checked && !e.Replaces {
+			r.winner = a
+		}
+	}
+	r.certificate = e.Certificate
+	r.end()
+	if e.Replaces {
+		for t := range r.tasks {
+			t.cancel(errRedo)
+		}
+	}
+}
+
+// open starts a run, or joins it if another task has.
+func (s *session) open(p *plan) (r *run, err error) {
+	spec := p.spec
+	if spec.Kind == rounds.Sum || spec.Kind == rounds.Inputs {
+		if spec.Pin, err = s.d.cfg.Store.Record(pinKey(spec.Label)); err != nil {
+			return nil, err
+		}
+	}
+	s.do(func(e *rounds.Engine) {
+		if r = s.runs[spec.Label]; r == nil || r.err != nil {
+			r = &run{tasks: map[*task]bool{}, attempts: map[digest]*attempt{}, dropping: new(sync.WaitGroup), over: make(chan struct{})}
+			r.end = sync.OnceFunc(func() { close(r.over) })
+			r.stored, _ = s.d.shelf.receipt(spec.Label)
+			spec.Certificate = r.stored.Certificate
+			if err = e.Start(spec); err != nil && spec.Certificate != nil {
+				spec.Certificate = nil // It is damaged, and another member will supply it.
+				err = e.Start(spec)
+			}
+			if err != nil {
+				return
+			}
+			s.runs[spec.Label] = r
+		}
+		if r.plan == nil {
+			r.plan = p
+		}
+		r.tasks[p.task] = true
+		r.callers++
+	})
+	return r, err
+}
+
+// release ends a caller's wait. When it returns, nothing uses the caller's
+// ciphertexts any more.
+func (s *session) release(label string, r *run) (winner *attempt) {
+	dropping := new(sync.WaitGroup)
+	s.do(func(e *rounds.Engine) {
+		if r.callers--; r.callers > 0 {
+			return
+		}
+		if r.certificate == nil && s.runs[label] == r {
+			e.Forget(label)
+			delete(s.runs, label)
+		}
+		for id, a := range r.attempts {
+			if r.drop(id); r.certificate != nil {
+				// Let the engine ask again about a rival that was being checked.
+				a.giveUp(e)
+			}
+		}
+		winner, dropping = r.winner, r.dropping
+		r.plan, r.winner, r.dropping = nil, nil, new(sync.WaitGroup)
+	})
+	dropping.Wait()
+	return winner
+}
+
+// leave closes the runs of a task that has ended, and lists those that finished.
+func (s *session) leave(t *task) (finished []string) {
+	s.do(func(e *rounds.Engine) {
+		for label, r := range s.runs {
+			if !r.tasks[t] {
+				continue
+			}
+			if r.certificate != nil {
+				finished = append(finished, label)
+			}
+			if delete(r.tasks, t); len(r.tasks) == 0 {
+				e.Forget(label)
+				delete(s.runs, label)
+			}
+		}
+	})
+	return finished
+}
+
+// result is a finished run.
+type result struct {
+	*rounds.Certificate
+	// value is nil unless the plan wanted it. The caller owns it.
+	value *protocol.Outcome
+}
+
+// run takes this node through a run, or catches up on it.
+func (t *task) run(ctx context.Context, p *plan) (result, error) {
+	if ctx.Err() != nil {
+		return result{}, context.Cause(ctx)
+	}
+	p.task = t
+	s, label := t.session, p.spec.Label
+	r, err := s.open(p)
+	if err != nil {
+		return result{}, err
+	}
+	w := &wait{what: p.what, status: func() ([]string, time.Time) { return s.status(label) }}
+	if p.spec.Kind == rounds.Sum || p.spec.Kind == rounds.Inputs {
+		w.owners = p.spec.Members
+	}
+	waiting, stop := t.watch(ctx, w)
+	select {
+	case <-r.over:
+	case <-waiting.Done():
+		err = context.Cause(waiting)
+	}
+	stop()
+
+	winner := s.release(label, r)
+	defer winner.free()
+	s.mu.Lock()
+	res, checked := result{Certificate: r.certificate}, r.stored.Checked
+	if r.err != nil {
+		err = r.err
+	}
+	s.mu.Unlock()
+	if err == nil && p.wanted {
+		res.value, err = p.finalize(ctx, res.Certificate, winner, checked)
+	}
+	if lie := new(LieError); errors.As(err, &lie) {
+		t.d.misbehaved(lie.Party, err)
+	}
+	if err != nil {
+		return result{}, err
+	}
+	t.mu.Lock()
+	t.finished++
+	t.moved = time.Now()
+	t.mu.Unlock()
+	return res, nil
+}
+
+func (s *session) status(label string) (awaited []string, moved time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status, waiting := s.engine.Status(label)
+	if !waiting {
+		return nil, time.Now()
+	}
+	if len(status.Awaited) == 0 {
+		return []string{status.Combiner}, status.Moved
+	}
+	return status.Awaited, status.Moved
+}
+
+// finalize turns a certificate into its outcome. Unless a has the verified
+// aggregates at hand, it loads or fetches them, and checks them if this node
+// never has (rule 7).
+func (p *plan) finalize(ctx context.Context, c *rounds.Certificate, a *attempt, checked bool) (*protocol.Outcome, error) {
+	claims := c.Claims()
+	if a == nil || a.id != c.Attempt() {
+		t := p.task
+		ctx, stop := t.watch(ctx, &wait{what: p.what, status: func() ([]string, time.Time) { return []string{c.Combiner()}, time.Time{} }})
+		defer stop()
+		a = p.newAttempt(ctx, c.Attempt(), c.Participants())
+		defer a.free()
+		defer a.close()
+		for _, claim := range claims {
+			if err := a.catchUp(claim, checked); err != nil {
+				if timeout := new(NoQuorumError); errors.As(err, &timeout) || errors.As(err, new(*LieError)) {
+					// Whoever needs this outcome next should make it anew.
+					t.d.shelf.dropReceipt(p.spec.Label)
+				}
+				return nil, err
+			}
+		}
+		if !checked {
+			if err := t.d.shelf.putReceipt(p.spec.Label, receipt{c.Bytes(), true}, false); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return a.finalize(len(claims))
+}

@@ -1,0 +1,232 @@
+package runs
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/rounds"
+)
+
+const pinPrefix = "runs/pin/"
+
+func pinKey(label string) string {
+	id := wire.Hash("witan/runs/label", label)
+	return fmt.Sprintf("%s%s/%x", pinPrefix, scopeOf(label), id[:16])
+}
+
+// session is one round engine, and the runs that are open in it. Effects that
+// take time run on goroutines of their attempt, which answer through do.
+type session struct {
+	d     *Driver
+	id    digest
+	group rounds.Group
+
+	mu     sync.Mutex // guards the engine, the runs and their attempts
+	engine *rounds.Engine
+	runs   map[string]*run
+	timer  *time.Timer
+	due    time.Time
+	closed bool
+}
+
+func (d *Driver) session(id digest) *session {
+	d.net.Lock()
+	defer d.net.Unlock()
+	return d.sessions[id]
+}
+
+func (d *Driver) openSession(r *roster) (*session, error) {
+	d.net.Lock()
+	defer d.net.Unlock()
+	if s := d.sessions[r.ID]; s != nil {
+		return s, nil
+	}
+	s := &session{d: d, id: r.ID, group: r.engineGroup(), runs: map[string]*run{}}
+	var err error
+	s.engine, err = rounds.New(rounds.Config{Group: s.group, Self: d.cfg.Self, Sign: d.sign, Now: time.Now, Failover: d.cfg.Failover})
+	if err != nil {
+		return nil, err
+	}
+	s.timer = time.AfterFunc(time.Hour, func() { s.do((*rounds.Engine).Tick) })
+	s.timer.Stop()
+	for name, up := range d.up {
+		s.peer(name, up)
+	}
+	d.sessions[r.ID] = s
+	return s, nil
+}
+
+func (d *Driver) closeSessions(match func(*session) bool) {
+	d.net.Lock()
+	defer d.net.Unlock()
+	for id, s := range d.sessions {
+		if match(s) {
+			s.mu.Lock()
+			s.closed = true
+			s.timer.Stop()
+			s.mu.Unlock()
+			delete(d.sessions, id)
+		}
+	}
+}
+
+// do reports an event to the engine, and carries out what follows from it.
+func (s *session) do(event func(*rounds.Engine)) {
+	defer s.d.changed()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	event(s.engine)
+	for effects := s.engine.Effects(); len(effects) > 0; effects = s.engine.Effects() {
+		for _, effect := range effects {
+			if err := s.apply(effect); err != nil {
+				// What follows a write that failed must not leave the node.
+				s.abandon(effects)
+				break
+			}
+		}
+	}
+	if due, waiting := s.engine.Deadline(); waiting && !s.closed && (due != s.due || time.Until(due) <= 0) {
+		s.due = due
+		s.timer.Reset(time.Until(due))
+	}
+}
+
+// abandon carries out only those effects that end something.
+func (s *session) abandon(effects []rounds.Effect) {
+	for _, effect := range effects {
+		if drop, ok := effect.(rounds.Drop); ok {
+			_ = s.apply(drop) // Only a pin can fail.
+		}
+	}
+}
+
+func (s *session) receive(from string, data []byte) {
+	var err error
+	s.do(func(e *rounds.Engine) { err = e.Receive(from, data) })
+	if err != nil {
+		s.d.misbehaved(from, err)
+	}
+}
+
+func (s *session) peer(name string, up bool) {
+	s.do(func(e *rounds.Engine) {
+		if up {
+			e.PeerUp(name)
+		} else {
+			e.PeerDown(name)
+		}
+	})
+}
+
+// apply needs s.mu. There is nothing to do for Keep: whatever a digest stands
+// for is on disk before its run starts.
+func (s *session) apply(effect rounds.Effect) error {
+	switch e := effect.(type) {
+	case rounds.Send:
+		s.d.send(e.To, message{Roster: &s.id, Engine: e.Message})
+	case rounds.Wanted:
+		if r, settled := s.d.shelf.receipt(e.Label); r.Certificate != nil {
+			s.engine.Serve(e, r.Certificate, settled)
+		}
+	case rounds.Pin:
+		if err := s.d.cfg.Store.PutRecords(map[string][]byte{pinKey(e.Label): e.Record}); err != nil {
+			s.fail(e.Label, err)
+			return err
+		}
+	case rounds.MakeShare:
+		s.makeShare(e)
+	case rounds.Reveal:
+		if a := s.live(e.Step); a != nil {
+			a.reveal(e)
+		}
+	case rounds.Collect:
+		s.work(e.Step, e.Participants, func(a *attempt) error { return a.collect(e) })
+	case rounds.Prove:
+		s.work(e.Step, e.Participants, func(a *attempt) error { return a.prove(e) })
+	case rounds.Verify:
+		s.verify(e)
+	case rounds.Drop:
+		if r := s.runs[e.Label]; r != nil {
+			r.drop(e.Attempt)
+		}
+	case rounds.Done:
+		s.finish(e)
+	case rounds.Failed:
+		s.fail(e.Label, e.Err)
+	}
+	return nil
+}
+
+// live returns an attempt that has not been dropped. It needs s.mu.
+func (s *session) live(step rounds.Step) *attempt {
+	if r := s.runs[step.Label]; r != nil {
+		return r.attempts[step.Attempt]
+	}
+	return nil
+}
+
+// work does f on a goroutine of the step's attempt. An error of the node's own,
+// such as a full disk, fails the run. It needs s.mu.
+func (s *session) work(step rounds.Step, participants []string, f func(*attempt) error) {
+	r := s.runs[step.Label]
+	if r == nil || r.plan == nil || r.err != nil {
+		return
+	}
+	a := r.attempts[step.Attempt]
+	if a == nil {
+		a = r.plan.newAttempt(s.d.ctx, step.Attempt, participants)
+		r.attempts[step.Attempt] = a
+	}
+	a.workers.Go(func() {
+		if err := f(a); err != nil {
+			s.do(func(*rounds.Engine) {
+				if a.ctx.Err() == nil && r.certificate == nil {
+					s.fail(step.Label, err)
+				}
+			})
+		}
+	})
+}
+
+func (s *session) makeShare(e rounds.MakeShare) {
+	r := s.runs[e.Label]
+	switch {
+	case r == nil || r.plan == nil:
+	case r.plan.round == nil:
+		s.engine.Shared(e.Step, r.plan.commitment)
+	default:
+		s.work(e.Step, e.Participants, func(a *attempt) error { return a.makeShare(e) })
+	}
+}
+
+func (s *session) verify(e rounds.Verify) {
+	// What is passed unseen here is checked before any use, in plan.finalize.
+	if r := s.runs[e.Label]; r == nil || r.plan == nil || e.Final && !r.plan.downloads(e.Participants) {
+		s.engine.Verified(e.Step, rounds.Valid)
+		return
+	}
+	s.work(e.Step, e.Participants, func(a *attempt) error {
+		verdict, err := a.verify(e)
+		if err == nil {
+			a.answer(func(engine *rounds.Engine) { engine.Verified(e.Step, verdict) })
+		}
+		return err
+	})
+}
+
+// fail ends a run for all who wait for it. It needs s.mu.
+func (s *session) fail(label string, err error) {
+	r := s.runs[label]
+	if r == nil || r.err != nil {
+		return
+	}
+	if lie := new(rounds.LieError); errors.As(err, &lie) {
+		err = &LieError{Party: lie.Combiner, Reason: "it " + lie.Reason}
+	}
+	r.err = err
+	s.engine.Forget(label)
+	r.end()
+}

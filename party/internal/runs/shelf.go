@@ -1,0 +1,306 @@
+package runs
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/witan-fhe/witan/internal/wire"
+)
+
+// A scope is a folder of the shelf, and the first element of its runs' labels.
+func jobScope(job [32]byte) string              { return fmt.Sprintf("job-%x", job) }
+func keysScope(epoch, generation uint64) string { return fmt.Sprintf("keys-%d-%d", epoch, generation) }
+func reshareScope(epoch uint64) string          { return fmt.Sprintf("reshare-%d", epoch) }
+func isJob(scope string) bool                   { return strings.HasPrefix(scope, "job-") }
+func isReshare(scope string) bool               { return strings.HasPrefix(scope, "reshare-") }
+
+var validScope = regexp.MustCompile(`^(job|keys|reshare)-[0-9a-f-]{1,64}$`)
+
+func scopeOf(label string) string {
+	scope, _, _ := strings.Cut(label, "/")
+	return scope
+}
+
+// shelf keeps what is public among the members: aggregates and inputs by their
+// digest, and certificates by their label. Any member may ask for those. Files
+// appear whole or not at all, but only some wait for the disk; a file that a
+// power cut has damaged is taken to be absent, and is fetched again.
+type shelf struct {
+	dir  string
+	news *signal
+
+	mu   sync.Mutex
+	held map[place][]*blob // served from memory, once for each hold
+}
+
+type place struct {
+	scope  string
+	digest digest
+}
+
+const temporary = "partial"
+
+func openShelf(dir string, news *signal) (*shelf, error) {
+	if dir == "" {
+		return nil, errors.New("the run driver needs a folder")
+	}
+	partial := filepath.Join(dir, temporary)
+	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o700)); err != nil {
+		return nil, err
+	}
+	return &shelf{dir: dir, news: news, held: map[place][]*blob{}}, nil
+}
+
+func (s *shelf) path(scope, name string) string { return filepath.Join(s.dir, scope, name) }
+func (s *shelf) blobPath(p place) string        { return s.path(p.scope, fmt.Sprintf("%x", p.digest)) }
+
+func (s *shelf) writeFile(path string, durable bool, pieces ...[]byte) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("could not write %s: %w; if the disk is full, make room and try again", path, err)
+		}
+	}()
+	f, err := os.CreateTemp(filepath.Join(s.dir, temporary), "")
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(pieces) && err == nil; i++ {
+		_, err = f.Write(pieces[i])
+	}
+	if durable && err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close(), os.MkdirAll(filepath.Dir(path), 0o700)); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(f.Name()))
+	}
+	if durable {
+		return errors.Join(syncDir(filepath.Dir(path)), syncDir(s.dir))
+	}
+	return nil
+}
+
+func syncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // It cannot, and journals renames instead.
+	}
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// blobHeader follows its own length in four bytes, and precedes the parts.
+type blobHeader struct {
+	Digest digest `cbor:"1,keyasint"`
+	Sizes  []int  `cbor:"2,keyasint"`
+}
+
+const maxBlobHeader = 8 << 20
+
+var errDamaged = errors.New("the file is damaged")
+
+// readBlobHeader leaves r at the first part. The sizes add up to the rest of length.
+func readBlobHeader(r io.Reader, length int64) (h blobHeader, err error) {
+	var size uint32
+	if binary.Read(r, binary.BigEndian, &size) != nil || int64(size) > min(length-4, maxBlobHeader) {
+		return h, errDamaged
+	}
+	data := make([]byte, size)
+	if _, err := io.ReadFull(r, data); err != nil || wire.Unmarshal(data, maxBlobHeader, &h) != nil {
+		return blobHeader{}, errDamaged
+	}
+	left := length - 4 - int64(size)
+	for _, part := range h.Sizes {
+		if part < 0 || int64(part) > left {
+			return blobHeader{}, errDamaged
+		}
+		left -= int64(part)
+	}
+	if left != 0 {
+		return blobHeader{}, errDamaged
+	}
+	return h, nil
+}
+
+func openBlob(path string) (*os.File, blobHeader, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, blobHeader{}, err
+	}
+	var h blobHeader
+	info, err := f.Stat()
+	if err == nil {
+		h, err = readBlobHeader(f, info.Size())
+	}
+	if err != nil {
+		return nil, h, errors.Join(err, f.Close())
+	}
+	return f, h, nil
+}
+
+func readBlob(ctx context.Context, path string) (*blob, error) {
+	f, h, err := openBlob(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	at, err := f.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return nil, err
+	}
+	offsets := make([]int64, len(h.Sizes))
+	for i, size := range h.Sizes {
+		offsets[i], at = at, at+int64(size)
+	}
+	b, err := fillBlob(ctx, h.Sizes, func(i int, part []byte) error {
+		_, err := f.ReadAt(part, offsets[i])
+		return err
+	})
+	if err == nil && b.digest != h.Digest {
+		return nil, errDamaged
+	}
+	return b, err
+}
+
+func (s *shelf) writeBlob(path string, b *blob, durable bool) error {
+	header := wire.MustMarshal(blobHeader{b.digest, b.sizes()})
+	return s.writeFile(path, durable, slices.Concat([][]byte{binary.BigEndian.AppendUint32(nil, uint32(len(header))), header}, b.parts)...)
+}
+
+// put stores a blob, and so shows it to the members.
+func (s *shelf) put(scope string, b *blob, durable bool) error {
+	path := s.blobPath(place{scope, b.digest})
+	if f, _, err := openBlob(path); err == nil {
+		return f.Close()
+	}
+	defer s.news.fire()
+	return s.writeBlob(path, b, durable)
+}
+
+// hold shows a blob to the members from memory, until release is called.
+func (s *shelf) hold(scope string, b *blob) (release func()) {
+	p := place{scope, b.digest}
+	s.mu.Lock()
+	s.held[p] = append(s.held[p], b)
+	s.mu.Unlock()
+	s.news.fire()
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.held[p] = s.held[p][1:]; len(s.held[p]) == 0 {
+			delete(s.held, p)
+		}
+	}
+}
+
+func (s *shelf) inMemory(p place) *blob {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if held := s.held[p]; len(held) > 0 {
+		return held[0]
+	}
+	return nil
+}
+
+// get returns nil if the blob is absent or damaged.
+func (s *shelf) get(ctx context.Context, p place) *blob {
+	if b := s.inMemory(p); b != nil {
+		return b
+	}
+	b, err := readBlob(ctx, s.blobPath(p))
+	if errors.Is(err, errDamaged) || err == nil && b.digest != p.digest {
+		_ = os.Remove(s.blobPath(p)) // It is fetched and written anew in any case.
+		return nil
+	}
+	return b
+}
+
+// input returns this node's own input for a step, which is shown to nobody. It
+// calls encrypt only if none is stored, and returns once that is on disk.
+func (s *shelf) input(ctx context.Context, scope string, step int, encrypt func() (*blob, error)) (*blob, error) {
+	path := s.path(scope, fmt.Sprint("input-", step))
+	b, err := readBlob(ctx, path)
+	switch {
+	case errors.Is(err, errDamaged):
+		return nil, fmt.Errorf("%s: %w; submit the job again", path, err)
+	case !errors.Is(err, fs.ErrNotExist):
+		return b, err
+	}
+	if b, err = encrypt(); err != nil {
+		return nil, err
+	}
+	return b, s.writeBlob(path, b, true)
+}
+
+// receipt is the stored end of a run.
+type receipt struct {
+	Certificate []byte `cbor:"1,keyasint"`
+	// Checked says that this node has verified the aggregates itself.
+	Checked bool `cbor:"2,keyasint"`
+}
+
+// receiptPath ends in ".settled" once a whole job has finished on the run.
+func (s *shelf) receiptPath(label string, settled bool) string {
+	id, ending := wire.Hash("witan/runs/label", label), ".run"
+	if settled {
+		ending = ".settled"
+	}
+	return s.path(scopeOf(label), fmt.Sprintf("%x%s", id[:16], ending))
+}
+
+// receipt returns the zero value if the run has not finished here. The label may come from a peer.
+func (s *shelf) receipt(label string) (r receipt, settled bool) {
+	if !validScope.MatchString(scopeOf(label)) {
+		return receipt{}, false
+	}
+	for _, settled := range []bool{false, true} {
+		if data, err := os.ReadFile(s.receiptPath(label, settled)); err == nil && wire.Unmarshal(data, maxMessage, &r) == nil {
+			return r, settled
+		}
+		r = receipt{}
+	}
+	return receipt{}, false
+}
+
+func (s *shelf) putReceipt(label string, r receipt, durable bool) error {
+	return s.writeFile(s.receiptPath(label, false), durable, wire.MustMarshal(r))
+}
+
+// settle is a hint that helps members converge, so a failure does no harm.
+func (s *shelf) settle(label string) {
+	_ = os.Rename(s.receiptPath(label, false), s.receiptPath(label, true))
+}
+
+func (s *shelf) dropReceipt(label string) {
+	_, _ = os.Remove(s.receiptPath(label, false)), os.Remove(s.receiptPath(label, true))
+}
+
+func (s *shelf) remove(scope string) error { return os.RemoveAll(filepath.Join(s.dir, scope)) }
+
+// keepKeys removes the keys of every other epoch and generation, and all
+// resharings but the last.
+func (s *shelf) keepKeys(epoch, generation uint64) error {
+	entries, err := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		scope := entry.Name()
+		if validScope.MatchString(scope) && !isJob(scope) && scope != keysScope(epoch, generation) && scope != reshareScope(epoch) {
+			err = errors.Join(err, s.remove(scope))
+		}
+	}
+	return err
+}
