@@ -43,7 +43,7 @@ func externalProduct(evaluations *atomic.Int32) compute.External {
 	}
 }
 
-func releasing(e compute.External) compute.Program {
+func externally(e compute.External) compute.Program {
 	return func(m *compute.Machine) (any, error) {
 		plaintexts, err := m.ReleaseExternal(e)
 		if len(plaintexts) == 0 {
@@ -56,7 +56,7 @@ func releasing(e compute.External) compute.Program {
 
 func TestAnExternalComputationIsPlannedAndReleased(t *testing.T) {
 	var evaluations atomic.Int32
-	program := releasing(externalProduct(&evaluations))
+	program := externally(externalProduct(&evaluations))
 	results, err := group.Run(t.Context(), true, program)
 	if got, _ := results["bob"].([]uint64); err != nil || !slices.Equal(got, []uint64{6, 100, 0}) || results["ann"] != nil || evaluations.Load() != 1 {
 		t.Fatalf("got %v after %d evaluations, and %v", results, evaluations.Load(), err)
@@ -77,12 +77,12 @@ func TestAnExternalComputationNeedsTrustAndItsDeclaredBound(t *testing.T) {
 	declaring := func(declare func(metas) (metas, error)) compute.Program {
 		e := honest
 		e.Declare = declare
-		return releasing(e)
+		return externally(e)
 	}
-	if _, err := group.Run(t.Context(), false, releasing(honest)); err == nil || !strings.Contains(err.Error(), "trust_combiner") {
+	if _, err := group.Run(t.Context(), false, externally(honest)); err == nil || !strings.Contains(err.Error(), "trust_combiner") {
 		t.Errorf("without trust: %v", err)
 	}
-	if _, err := compute.RunPlain(t.Context(), members, releasing(honest)); err == nil || !strings.Contains(err.Error(), "no plain run") {
+	if _, err := compute.RunPlain(t.Context(), members, externally(honest)); err == nil || !strings.Contains(err.Error(), "no plain run") {
 		t.Errorf("a plain run: %v", err)
 	}
 	for name, c := range map[string]struct {
