@@ -6,8 +6,13 @@ import (
 	"github.com/witan-fhe/witan/jobs/internal/portable"
 )
 
-// settled is the relative error at which an iteration stops.
-const settled = 1e-7
+// Relative errors at which iterations stop: those of roots and inverses, and that
+// of the sign, which with its rounding errors stays within signError.
+const (
+	settled   = 1e-7
+	flat      = 1e-14
+	signError = 1e-12
+)
 
 // Inverse returns 1/v, to seven digits. The range of v must not hold zero.
 func (v Vector) Inverse() Vector {
@@ -68,7 +73,7 @@ func (v Vector) Sqrt() Vector {
 }
 
 // Sign returns 1 for elements of gap or more and -1 for those of -gap or less, to
-// seven digits. In between, it rises from one to the other through 0. The cost
+// twelve digits. In between, it rises from one to the other through 0. The cost
 // grows with the logarithm of v's range over gap.
 func (v Vector) Sign(gap float64) Vector { return v.sign(gap, false) }
 
@@ -95,11 +100,11 @@ func (v Vector) sign(gap float64, damped bool) Vector {
 		} else {
 			least = f(least)
 		}
-		c, gain := interpolate(f, 15), 1.0
+		c, gain := portable.Interpolate(f, 15), 1.0
 		if !damped {
 			gain = steepest(c)
 		}
-		if x = x.series(c, gain).within(-1, 1); 1-least < settled {
+		if x = x.series(c, gain).within(-1, 1); 1-least < flat {
 			return x
 		}
 	}
@@ -116,31 +121,54 @@ func flatten(x float64) float64 {
 	return sum
 }
 
-// Greater returns 1 where v exceeds w and 0 where it does not, to seven digits.
-// Exact integers are compared exactly, and gap is ignored. Reals closer than gap
-// give something in between, and equal ones 1/2.
+// nearWhole marks a result as within drift of integers.
+func (v Vector) nearWhole(drift float64) Vector {
+	if v = v.ranged(v.Range()); v.n != nil {
+		v.n.drift = drift
+	}
+	return v
+}
+
+// Greater returns 1 where v exceeds w and 0 where it does not. Whole numbers are
+// always compared rightly, and gap is ignored. Reals closer than gap give
+// something in between, and equal ones 1/2.
 func (v Vector) Greater(w Vector, gap float64) Vector {
 	d := v.Sub(w)
-	if d.Exact() {
-		return d.Shift(-0.5).sign(0.5, true).Shift(1).Scale(0.5)
+	if d.Whole() {
+		return d.Shift(-0.5).sign(0.5-d.n.drift, true).Shift(1).Scale(0.5).nearWhole(signError)
 	}
 	return d.sign(gap, false).Shift(1).Scale(0.5)
 }
 
 // Abs returns the size of v's elements. Those smaller than gap come out too low.
+// For whole numbers gap is ignored.
 func (v Vector) Abs(gap float64) Vector {
+	if v.Whole() {
+		gap = 1 - v.n.drift
+	}
 	// A step's error matters only where the sign is steep, and there it is
 	// multiplied by an element that is as small: by 4 in all, at most.
-	return v.through(2, func(x Vector) Vector {
-		return x.Mul(x.sign(gap, true).claiming(claim{own: 4})).within(0, v.node().magnitude())
+	size := v.node().magnitude()
+	abs := v.through(2, func(x Vector) Vector {
+		return x.Mul(x.sign(gap, true).claiming(claim{own: 4})).within(0, size)
 	})
+	if v.Whole() {
+		return abs.nearWhole(v.n.drift + float64(size*signError))
+	}
+	return abs
 }
 
-// Max returns the larger of each pair of elements. Where they are closer than
+// Max returns the larger of each pair of elements. Where reals are closer than
 // gap, it returns something between the two.
 func (v Vector) Max(w Vector, gap float64) Vector {
-	a, b := v.node(), w.node()
-	return v.Add(w).Add(v.Sub(w).Abs(gap)).Scale(0.5).within(min(a.lo, b.lo), max(a.hi, b.hi))
+	a, b, d := v.node(), w.node(), v.Sub(w)
+	larger, short := v.Add(w).Add(d.Abs(gap)).Scale(0.5), float64(d.node().magnitude()*signError)
+	if d.Whole() {
+		larger = larger.nearWhole(d.n.drift + short)
+	} else {
+		short += float64(gap / 2)
+	}
+	return larger.within(max(max(a.lo, b.lo)-short, min(a.lo, b.lo)), max(a.hi, b.hi))
 }
 
 // Largest returns the largest element, as a vector of length 1. Elements closer

@@ -28,12 +28,17 @@ type node struct {
 	exact  bool    // integers, computed without error
 	public bool    // depends on no input
 	lo, hi float64 // bounds on every element
+	// drift bounds how far approximations have moved the elements off the integers
+	// that they stand for. It is huge if they stand for none.
+	drift float64
 
 	input  *source
 	values []float64 // opConst's elements; opSeries' coefficients
 	pick   func(int) int
-	width  int // of opBlocks; of an opPick that only repeats its argument, that one's length
+	width  int    // of opBlocks; of an opPick that only repeats its argument, that one's length
 	claim  *claim // opSame's, if any
+	// assumed marks bounds that the program gave, and a plain run checks.
+	assumed bool
 }
 
 // claim replaces the noise bound that the generic formulas give a real vector
@@ -44,6 +49,32 @@ type claim struct{ own, gain, units float64 }
 // magnitude bounds the absolute value of every element.
 func (n *node) magnitude() float64 { return max(-n.lo, n.hi) }
 
+// whole reports integers, if only once they are rounded.
+func (n *node) whole() bool { return n.drift < 1.0/16 }
+
+func (n *node) inheritedDrift() float64 {
+	switch {
+	case n.exact:
+		return 0
+	case len(n.args) == 0 || n.op == opSeries:
+		return 1
+	}
+	a, drift := n.args[0], n.args[0].drift
+	switch n.op {
+	case opAdd, opSub:
+		drift += n.args[1].drift
+	case opMul:
+		b := n.args[1]
+		drift = float64(drift*(b.magnitude()+1)) + float64(b.drift*(a.magnitude()+1))
+	case opFold:
+		drift *= float64(a.length / n.length)
+	case opBlocks:
+		drift *= float64(n.width)
+	default:
+	}
+	return min(drift, 1)
+}
+
 // add records a node, which takes its kind from its arguments.
 func (m *Machine) add(n *node) Vector {
 	if len(n.args) > 0 {
@@ -52,6 +83,7 @@ func (m *Machine) add(n *node) Vector {
 			n.exact, n.public = n.exact && arg.exact, n.public && arg.public
 		}
 	}
+	n.drift = n.inheritedDrift()
 	m.nodes++
 	switch {
 	case m.err != nil:

@@ -113,7 +113,7 @@ func (m *Machine) run(program Program) (any, error) {
 		return nil, errors.New("a computation needs a program and at least one member")
 	}
 	result, err := program(m)
-	if m.err != nil {
+	if m.err != nil && !errors.Is(err, m.err) {
 		return nil, m.err
 	}
 	return result, err

@@ -10,7 +10,6 @@ import (
 	"github.com/witan-fhe/witan/internal/testpreset"
 	"github.com/witan-fhe/witan/jobs/compute"
 	"github.com/witan-fhe/witan/jobs/internal/testgroup"
-	"github.com/witan-fhe/witan/schemes"
 )
 
 // A ciphertext has 256 slots for integers, and 128 for reals.
@@ -95,15 +94,7 @@ func agree(t *testing.T, program compute.Program) (*compute.Plan, compute.Result
 	t.Helper()
 	plan := must(compute.NewPlan(t.Context(), setting, program))(t)
 	want := must(compute.RunPlain(t.Context(), members, program))(t).(compute.Result)
-	group.Inspect = func(ct *schemes.Ciphertext, _ *schemes.Plaintext, _ []string) {
-		if ct.Meta().Scheme() != schemes.CKKS {
-			return
-		}
-		rotated, _ := ct.Meta().Rotate()
-		if noise, err := group.Noise(ct); err != nil || noise > rotated.Noise() {
-			t.Errorf("noise is %g, over its bound %g (%v)", noise, rotated.Noise(), err)
-		}
-	}
+	group.Inspect = group.CheckNoise(t)
 	defer func() { group.Inspect = nil }()
 	before := group.Refreshes
 	got := must(group.Run(t.Context(), false, program))(t)["bob"].(compute.Result)

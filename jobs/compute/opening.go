@@ -8,7 +8,6 @@ import (
 
 	"github.com/witan-fhe/witan/schemes"
 	"github.com/witan-fhe/witan/schemes/bfv"
-	"github.com/witan-fhe/witan/schemes/ckks"
 	"github.com/witan-fhe/witan/schemes/packed"
 )
 
@@ -69,7 +68,7 @@ func (c *circuit) primesFor(o *opening) (primes []uint64) {
 			return primes
 		}
 	}
-	c.fail(fmt.Errorf("%w: %s could take %.0f bits, and has %.0f", schemes.ErrNoRoom, o.Name, math.Log2(span), math.Log2(product)))
+	c.fail(fmt.Errorf("%w: it could take %.0f bits, and has %.0f", schemes.ErrNoRoom, math.Log2(span), math.Log2(product)))
 	return nil
 }
 
@@ -184,52 +183,4 @@ func decodeChunks[T any](plaintexts []*schemes.Plaintext, length, slots int, dec
 	return values, inParallel(len(plaintexts), func(i int) error {
 		return decode(plaintexts[i], values[i*slots:min((i+1)*slots, length)])
 	})
-}
-
-func (c *circuit) lowerReal(a *analysis, floor int) {
-	fresh, err := (&feed{describe: func(level int) (meta, error) { return c.setting.CKKS(1, level) }}).each(c.setting.Preset.TopLevel())
-	if err != nil {
-		c.fail(err)
-		return
-	}
-	d := &approximate{c, floor, fresh.Noise(), map[scaledPublic]*operand{}, map[power]*register{}}
-	l := newLowering(c, a, layout{slots: fresh.Slots(), row: fresh.Slots()}, d)
-	for _, o := range c.openings {
-		n := o.Value.n
-		// Flooding is independent in each repeat of a short vector, so their mean is closer.
-		repeats := float64(l.slots / l.period(n.length))
-		var factors []float64
-		for chunk := range l.chunks(n.length) {
-			r, factor := d.settle(l.either(n, chunk))
-			c.open(o, r)
-			released, _ := o.registers[chunk].meta.Release() // open has noted any error
-			factors = append(factors, factor)
-			o.precision = max(o.precision, math.Abs(factor)*released.Tolerance()/math.Sqrt(repeats)+float64(n.magnitude()*0x1p-40))
-		}
-		tolerance := o.Tolerance
-		if tolerance == 0 {
-			tolerance = n.magnitude() / 1000
-		}
-		if o.precision > tolerance && n.magnitude() > 0 {
-			c.fail(fmt.Errorf("%w: flooding could move %s by %.2g, where %.2g is allowed", schemes.ErrNoRoom, o.Name, o.precision, tolerance))
-		}
-		o.decode = func(plaintexts []*schemes.Plaintext) (Result, error) {
-			return decodeReal(plaintexts, factors, n.length, l.layout)
-		}
-	}
-}
-
-func decodeReal(plaintexts []*schemes.Plaintext, factors []float64, length int, l layout) (Result, error) {
-	period := l.period(length)
-	values, slots := make([]float64, len(plaintexts)*period), make([]float64, l.slots)
-	for i, pt := range plaintexts {
-		if err := ckks.Decode(pt, slots); err != nil {
-			return Result{}, err
-		}
-		weight := factors[i] / float64(l.slots/period)
-		for slot, x := range slots {
-			values[i*period+slot%period] += float64(weight * x)
-		}
-	}
-	return Result{values: numbers{real: values[:length]}}, nil
 }

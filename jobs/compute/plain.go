@@ -36,7 +36,9 @@ func (plain) release(m *Machine, outputs []Output) ([]Result, error) {
 			results[i].shut = true
 			continue
 		}
-		results[i].values = known[o.Value.n]
+		if results[i].values = known[o.Value.n]; o.Value.Whole() && !o.Value.Exact() {
+			results[i].values = numbers{wide: results[i].values.asWide()}
+		}
 		if o.MinCount == 0 && !o.OnlyZeros {
 			continue
 		}
@@ -82,7 +84,7 @@ func evaluatePlain(ctx context.Context, roots []*node) (map[*node]numbers, error
 			}
 		}
 		known[n] = n.apply(args)
-		if slack := n.magnitude() / (1 << 20); n.op == opSame && known[n].outside(n.lo-slack, n.hi+slack) >= 0 {
+		if slack := n.magnitude() / (1 << 20); n.assumed && known[n].outside(n.lo-slack, n.hi+slack) >= 0 {
 			return ErrAssumption
 		}
 		return ctx.Err()

@@ -1,7 +1,9 @@
 package compute
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -119,7 +121,9 @@ func newPlan(ctx context.Context, setting Setting, program Program, holders int)
 
 func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
 	s, err := compile(m, outputs, p.holders)
-	if err != nil {
+	if errors.Is(err, ErrNoRoom) {
+		return nil, p.blame(m, outputs, err)
+	} else if err != nil {
 		return nil, err
 	}
 	times := int64(m.times)
@@ -162,6 +166,17 @@ func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
 	return make([]Result, len(outputs)), nil
 }
 
+// blame finds the first output that has no room by itself, or else names the last.
+func (p *Plan) blame(m *Machine, outputs []Output, err error) error {
+	last := len(outputs) - 1
+	for i := range last {
+		if _, err := compile(m, outputs[i:i+1], p.holders); err != nil {
+			return &OutputError{i, outputs[i].Name, err}
+		}
+	}
+	return &OutputError{last, outputs[last].Name, err}
+}
+
 // includeIn adds needs to a list that has one entry for each preset. It returns
 // that entry, and whether it changed.
 func includeIn(list *[]*Needs, needs Needs) (entry *Needs, raised bool) {
@@ -181,7 +196,7 @@ func (s *stage) releases() (list []PlannedRelease) {
 			i, list = len(list), append(list, r)
 		}
 		list[i].Len += o.Value.Len()
-		list[i].Precision = max(list[i].Precision, o.precision)
+		list[i].Precision = max(list[i].Precision, o.precision*cmp.Or(o.Unit, 1))
 	}
 	return list
 }

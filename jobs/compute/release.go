@@ -27,16 +27,34 @@ type Output struct {
 	// bits or more, so it should be small, or else a difference of hashes.
 	IfZero Vector
 	// Tolerance is the largest error that a real Value may have, or the plan is
-	// refused. The default is a thousandth of the largest value in its range.
+	// refused. The default is a millionth of the largest value in its range, and
+	// none for whole numbers; or a thousandth, if no preset can do that well.
 	Tolerance float64
+	// Unit, unless zero, is what the program means by a Value of 1, such as 0.01 if
+	// it counts cents. It only scales the precision that the plan shows.
+	Unit float64
 }
+
+// OutputError reports an output that cannot be released as it is.
+type OutputError struct {
+	Index int // among the call's outputs
+	Name  string
+	Cause error
+}
+
+func (e *OutputError) Error() string { return fmt.Sprintf("releasing %s: %v", e.Name, e.Cause) }
+func (e *OutputError) Unwrap() error { return e.Cause }
 
 // Result is a released vector, as one party sees it.
 type Result struct {
-	values numbers
-	hidden []bool // nil if none is
-	shut   bool
+	values    numbers
+	hidden    []bool // nil if none is
+	shut      bool
+	precision float64
 }
+
+// Precision is the plan's bound on each value's error. It is zero in a plain run.
+func (r Result) Precision() float64 { return r.precision }
 
 // Withheld reports, at every member, that the output's IfZero was not zero.
 func (r Result) Withheld() bool { return r.shut }
@@ -78,7 +96,7 @@ func (m *Machine) Release(outputs ...Output) ([]Result, error) {
 	outputs = slices.Clone(outputs)
 	for i := range outputs {
 		if err := m.check(&outputs[i]); err != nil {
-			return nil, fmt.Errorf("releasing %s: %w", outputs[i].Name, err)
+			return nil, &OutputError{i, outputs[i].Name, err}
 		}
 	}
 	m.nodes = 0

@@ -13,6 +13,13 @@ const maxDegree = 255
 // from the inputs. Nothing checks it under encryption: if it is false, results
 // are wrong, and masks and flooding may be too narrow to hide what they should.
 func (v Vector) Assume(lo, hi float64) Vector {
+	if v = v.ranged(lo, hi); v.n != nil {
+		v.n.assumed = true
+	}
+	return v
+}
+
+func (v Vector) ranged(lo, hi float64) Vector {
 	if v.n == nil {
 		return v
 	}
@@ -57,11 +64,12 @@ func (v Vector) Approximate(f func(float64) float64, degree int) Vector {
 	if degree < 1 || degree > maxDegree {
 		return v.m.fail("a polynomial's degree is 1 to %d, not %d", maxDegree, degree)
 	}
-	middle, half := (v.n.lo+v.n.hi)/2, (v.n.hi-v.n.lo)/2
+	// Stretching a sliver of a range would stretch rounding errors out of it.
+	middle, half := (v.n.lo+v.n.hi)/2, max((v.n.hi-v.n.lo)/2, v.n.magnitude()/(1<<16))
 	if half == 0 {
 		half = 1
 	}
-	c := interpolate(func(x float64) float64 { return f(float64(middle) + float64(half*x)) }, degree)
+	c := portable.Interpolate(func(x float64) float64 { return f(float64(middle) + float64(half*x)) }, degree)
 	if slices.ContainsFunc(c, func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }) {
 		return v.m.fail("the function is not finite on all of the range from %g to %g", v.n.lo, v.n.hi)
 	}
@@ -104,31 +112,6 @@ func (v Vector) Polynomial(c ...float64) Vector {
 		}
 	}
 	return sum
-}
-
-// interpolate returns the Chebyshev coefficients of f on [-1, 1]. Those that are
-// rounding error become zero, so that odd and even functions cost half.
-func interpolate(f func(float64) float64, degree int) []float64 {
-	points := degree + 1
-	cos := make([]float64, 4*points)
-	for i := range cos {
-		cos[i] = portable.CosPi(float64(i) / float64(2*points))
-	}
-	c, largest := make([]float64, points), 0.0
-	for j := range points {
-		y := 2 * f(cos[2*j+1]) / float64(points)
-		for k := range c {
-			c[k] += float64(y * cos[k*(2*j+1)%len(cos)])
-		}
-		largest = max(largest, math.Abs(y)*float64(points))
-	}
-	c[0] /= 2
-	for k := range c {
-		if math.Abs(c[k]) < largest/(1<<46) {
-			c[k] = 0
-		}
-	}
-	return c
 }
 
 // extremes bounds a Chebyshev series on [-1, 1]. As a function of the angle it is

@@ -42,13 +42,24 @@ func (f *form) depthWith(factor float64) int {
 func (d *approximate) settle(f *form) (*register, float64) {
 	_, exponent := math.Frexp(f.size)
 	factor, depth := math.Ldexp(1, exponent), math.MinInt
-	for _, t := range append([]term{{c: 1}}, f.terms...) {
-		size, least := f.size/math.Abs(t.c), smallest
-		if t.c == 1 && d.floor == 0 {
-			least = smallestAsGiven
+	consider := func(c, least float64) {
+		if size := f.size / math.Abs(c); c != 0 && (f.size == 0 || size >= least && size <= greatest) && f.depthWith(c) > depth {
+			factor, depth = c, f.depthWith(c)
 		}
-		if t.c != 0 && (f.size == 0 || size >= least && size <= greatest) && f.depthWith(t.c) > depth {
-			factor, depth = t.c, f.depthWith(t.c)
+	}
+	// No multiplier is whole over π, so that depth is the one after any rescaling.
+	if d.floor == 0 && f.depthWith(1) > f.depthWith(math.Pi) {
+		consider(1, smallestAsGiven)
+	} else {
+		consider(1, 1.0/16)
+	}
+	for _, t := range f.terms {
+		// Small values are first doubled, which is free, or rescaling would blur them.
+		if _, exponent := math.Frexp(f.size / t.c); exponent < 0 && t.raw() {
+			t.c = math.Ldexp(t.c, max(exponent, -16))
+		}
+		if t.p == nil {
+			consider(t.c, smallest)
 		}
 	}
 	return d.settleOver(f, factor), factor

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/witan-fhe/witan/schemes"
 )
@@ -56,8 +57,13 @@ func compile(m *Machine, outputs []Output, parties int) (*stage, error) {
 		if err != nil {
 			return nil, err
 		}
-		search := search{ctx: m.ctx, analysis: a, openings: openings, summed: summed, score: math.Inf(1)}
-		if err := search.run(parties); err != nil {
+		search := search{ctx: m.ctx, analysis: a, openings: openings, summed: summed, strict: true, score: math.Inf(1)}
+		err = search.run(parties)
+		if errors.Is(err, ErrNoRoom) && slices.ContainsFunc(openings, func(o *opening) bool { return o.Tolerance == 0 && !o.Value.Exact() }) {
+			search.strict = false
+			err = search.run(parties)
+		}
+		if err != nil {
 			return nil, err
 		}
 		for i, o := range openings {
@@ -123,10 +129,13 @@ type search struct {
 	analysis *analysis
 	openings []*opening
 	summed   bool
+	strict   bool
 
 	best  *circuit
 	score float64
-	err   error // the largest preset's reason to refuse
+	// err is the largest preset's last reason to refuse.
+	err     error
+	refuser *schemes.Preset
 }
 
 // manyRegisters is the size of a circuit past which looking for a better one takes too long.
@@ -169,7 +178,7 @@ func (s *search) tryPreset(setting schemes.Setting) {
 		return
 	}
 	for floor := range 2 {
-		if c := s.try(setting, func(c *circuit) { c.lowerReal(s.analysis, floor) }); !errors.Is(c.err, schemes.ErrNoRoom) {
+		if c := s.try(setting, func(c *circuit) { c.lowerReal(s.analysis, floor, s.strict) }); !errors.Is(c.err, schemes.ErrNoRoom) {
 			return
 		}
 	}
@@ -182,8 +191,8 @@ func (s *search) try(setting schemes.Setting, lower func(*circuit)) *circuit {
 	c := &circuit{ctx: s.ctx, setting: setting, summed: s.summed, limit: 2 * s.score}
 	c.openings = convert(s.openings, func(o *opening) *opening { return &opening{Output: o.Output, nodes: o.nodes} })
 	if lower(c); c.err != nil {
-		if s.err == nil {
-			s.err = c.err
+		if s.err == nil || s.refuser == setting.Preset {
+			s.err, s.refuser = c.err, setting.Preset
 		}
 		return c
 	}
@@ -198,5 +207,8 @@ func (s *search) try(setting schemes.Setting, lower func(*circuit)) *circuit {
 
 type roomError struct{ cause error }
 
-func (e *roomError) Error() string        { return fmt.Sprintf("%v (%v)", ErrNoRoom, e.cause) }
+func (e *roomError) Error() string {
+	return fmt.Sprintf("%v: %s", ErrNoRoom, strings.TrimPrefix(e.cause.Error(), schemes.ErrNoRoom.Error()+": "))
+}
+
 func (e *roomError) Is(target error) bool { return target == ErrNoRoom }

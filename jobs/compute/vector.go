@@ -20,6 +20,12 @@ func (v Vector) Len() int { return v.node().length }
 // Exact reports whether the elements are exact integers.
 func (v Vector) Exact() bool { return v.node().exact }
 
+// Whole reports whether the elements stand for integers. Those that are not also
+// exact, such as the results of comparing integers, are computed as reals and
+// rounded at their release. The plan's precision is zero if that is certain to
+// give the right ones.
+func (v Vector) Whole() bool { return v.n != nil && v.n.whole() }
+
 // Range returns public bounds on every element, which follow from the bounds of
 // the inputs.
 func (v Vector) Range() (lo, hi float64) { return v.node().lo, v.node().hi }
@@ -223,7 +229,7 @@ func (v Vector) within(lo, hi float64) Vector {
 	if v.n == nil || lo <= v.n.lo && v.n.hi <= hi {
 		return v
 	}
-	return v.Assume(max(lo, v.n.lo), min(hi, v.n.hi))
+	return v.ranged(max(lo, v.n.lo), min(hi, v.n.hi))
 }
 
 func times(count int, n *node) (lo, hi float64) {

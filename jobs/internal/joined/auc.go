@@ -37,11 +37,11 @@ func (f *fit) auc(coefficients []float64) (float64, error) {
 		return 0, err
 	}
 
-	lanes := max(fitLanes(len(f.Holders), f.Rows), f.lanesFor(harmonics))
+	lanes := max(fitLanes(len(f.Holders), f.rows), f.lanesFor(harmonics))
 	verdicts := f.verdicts(lanes)
 	// No score is more than the root of n deviations from the mean; allow for the
 	// variance's own error.
-	reach := 1.1 * math.Sqrt(float64(f.Rows))
+	reach := 1.1 * math.Sqrt(float64(f.rows))
 	scores := f.rescore(lanes, verdicts, coefficients, reach*max(length, 1e-6)*math.Sqrt(max(variance, 0)+minVariance))
 	cases := math.Round(f.prevalence() * f.n)
 	others := verdicts.without(f.Holders[0])
@@ -73,11 +73,11 @@ func (f *fit) auc(coefficients []float64) (float64, error) {
 
 // variance releases the variance of the scores of a model, over its length squared.
 func (f *fit) variance(coefficients []float64, length float64) (float64, error) {
-	lanes, p := fitLanes(len(f.Holders), f.Rows), float64(len(f.Holders))
+	lanes, p := fitLanes(len(f.Holders), f.rows), float64(len(f.Holders))
 	scores := f.rescore(lanes, f.verdicts(lanes), coefficients, length*math.Sqrt(f.n*p))
 	// The squares sum to 1 at most, so the sum's slope in the scores is 2 at most,
 	// and their noises are independent.
-	sum := scores.Mul(scores).Fold(lanes).Assume(0, 1).AssumeNoise(float64(64*p) + float64(4*math.Sqrt(float64(f.Rows))))
+	sum := scores.Mul(scores).Fold(lanes).Assume(0, 1).AssumeNoise(float64(64*p) + float64(4*math.Sqrt(float64(f.rows))))
 	results, err := f.m.Release(compute.Output{
 		Name: "the variance of the scores", Value: sum.Scale(p), To: f.Recipients[:1], Tolerance: minVariance / 2,
 	})
@@ -133,5 +133,5 @@ func (f *fit) waves(scores compute.Vector, frequencies []float64) (sin, cos comp
 	for range doublings {
 		sin, cos = sin.Mul(cos).Scale(2).Assume(-1.01, 1.01), cos.Add(sin).Mul(cos.Sub(sin)).Assume(-1.01, 1.01)
 	}
-	return sin, cos, float64(math.Ldexp(1<<11, doublings)) + float64(f.Rows)
+	return sin, cos, float64(math.Ldexp(1<<11, doublings)) + float64(f.rows)
 }

@@ -67,7 +67,7 @@ func ceilPow2(n int) int { return 1 << bits.Len(uint(n-1)) }
 
 // lanesFor returns how many of so many columns fit side by side in a ciphertext.
 func (j *Join) lanesFor(columns int) int {
-	return min(ceilPow2(columns), max(slots/ceilPow2(j.Rows), 1))
+	return min(ceilPow2(columns), max(slots/ceilPow2(j.rows), 1))
 }
 
 // holdersOf returns the parties that hold the terms of one group of lanes.

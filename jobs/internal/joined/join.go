@@ -1,6 +1,7 @@
 package joined
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -43,22 +44,35 @@ type Roles struct {
 // Join is a query's columns across the parties, in one interpretation of a program.
 type Join struct {
 	Roles
-	// Rows is the padded number of records, and Holders names the party that
-	// holds each of the query's terms.
-	Rows    int
+	// Holders names the party that holds each of the query's terms.
 	Holders []string
 
-	m *compute.Machine
+	m    *compute.Machine
+	rows int
 	// judges are the parties whose data decides which records count.
 	judges []string
+	// The verdicts in one lane, once they are declared.
+	counts compute.Vector
+	sieve  func(party string, values compute.Vector) compute.Vector
 }
 
 // guessedRecords stands in for the number of records until a party declares it.
 const guessedRecords = 1024
 
+// Rows is the padded number of records: the most that a party has declared.
+func (r Roles) Rows() (rows int) {
+	for _, p := range r.Parties {
+		rows = max(rows, min(p.Records, MaxRecords))
+	}
+	return Pad(cmp.Or(rows, guessedRecords))
+}
+
+// Holds reports whether the party has declared a column.
+func (p Party) Holds(column string) bool { return holds(p.Columns, column) }
+
 // Across finds who holds each of the query's columns.
 func (q *Query) Across(m *compute.Machine, roles Roles) (*Join, error) {
-	j := &Join{Roles: roles, m: m}
+	j := &Join{Roles: roles, m: m, rows: roles.Rows()}
 	var all, pending []string
 	for _, p := range roles.Parties {
 		if p.Records < 0 || p.Records > MaxRecords {
@@ -67,20 +81,15 @@ func (q *Query) Across(m *compute.Machine, roles Roles) (*Join, error) {
 		if all = append(all, p.Name); p.Pending {
 			pending = append(pending, p.Name)
 		}
-		j.Rows = max(j.Rows, p.Records)
 	}
 	if len(all) == 0 {
 		return nil, &DataError{Reason: "no party gives data"}
 	}
-	if j.Rows == 0 {
-		j.Rows = guessedRecords
-	}
-	j.Rows = Pad(j.Rows)
 	terms := slices.Concat(q.Terms, q.Where)
 	for i, term := range terms {
 		var holders []string
 		for _, p := range roles.Parties {
-			if holds(p.Columns, term.Column) {
+			if p.Holds(term.Column) {
 				holders = append(holders, p.Name)
 			}
 		}
@@ -140,7 +149,20 @@ func (j *Join) release(outputs ...compute.Output) ([]compute.Result, error) {
 }
 
 // Counts is 1 for each record that counts at every party, and 0 for the others.
-func (j *Join) Counts() compute.Vector { return j.verdicts(1).all() }
+func (j *Join) Counts() compute.Vector {
+	if j.sieve == nil {
+		verdicts := j.verdicts(1)
+		j.counts, j.sieve = verdicts.all(), verdicts.sieves()
+	}
+	return j.counts
+}
+
+// Sieve takes a party's column, which is zero in the records that do not count
+// there, and makes it zero in those that do not count elsewhere.
+func (j *Join) Sieve(party string, column compute.Vector) compute.Vector {
+	j.Counts()
+	return j.sieve(party, column)
+}
 
 // verdicts holds, by party, 1 in every lane of the records that count there.
 type verdicts struct {
@@ -179,7 +201,7 @@ func (v verdicts) sieves() func(party string, values compute.Vector) compute.Vec
 			return values
 		}
 		// Among many, leaving one out saves less than sharing the product does.
-		if len(v.parties) > 5 {
+		if len(v.parties) > 5 || !slices.Contains(v.parties, party) {
 			party = ""
 		}
 		if _, ok := others[party]; !ok && party == "" {
@@ -207,13 +229,13 @@ const slots = 1 << 14
 func matrix[T any](j *Join, declare func(compute.Input, func(string) ([]T, error)) compute.Vector,
 	in compute.Input, lanes int, column func(r *Records, lane int) func(row int) T,
 ) compute.Vector {
-	in.Len = j.Rows * lanes
+	in.Len = j.rows * lanes
 	return declare(in, func(party string) ([]T, error) {
 		r, err := j.Local(party)
 		if err != nil {
 			return nil, err
 		}
-		if len(r.Counts) > j.Rows {
+		if len(r.Counts) > j.rows {
 			return nil, &DataError{[]string{party}, party + " has more records than it declared"}
 		}
 		values := make([]T, in.Len)

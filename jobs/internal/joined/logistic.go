@@ -40,7 +40,7 @@ func (a *Analysis) logistic(j *Join) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.schedule, err = a.schedule(facts{len(a.args.Predictors), j.Rows, a.args.L2, rarity}); err != nil {
+	if f.schedule, err = a.schedule(facts{len(a.args.Predictors), j.rows, a.args.L2, rarity}); err != nil {
 		return nil, err
 	}
 	coefficients, failure, err := f.descend()
@@ -76,7 +76,7 @@ func (f *fit) rarity() (int, error) {
 	}
 	const name = "whether the rarer outcome is in over 14% of the records, under 0.1%, or between"
 	// Up to 2,048 records, the middle polynomial is fine enough for a single case.
-	worst := of(min(2.1/float64(f.Rows), 0.1))
+	worst := of(min(2.1/float64(f.rows), 0.1))
 	in := compute.Input{Name: name, Owners: f.Holders[:1], Len: 1, Max: float64(worst)}
 	told := f.m.Ints(in, func(string) ([]int64, error) { return []int64{int64(min(of(f.prevalence()), worst))}, nil })
 	results, err := f.m.Release(compute.Output{Name: name, Value: told})
@@ -89,7 +89,7 @@ func (f *fit) rarity() (int, error) {
 // descend fits the model. It returns coefficients or a failure at recipients, and
 // neither elsewhere.
 func (f *fit) descend() (coefficients []float64, failure, err error) {
-	lanes := fitLanes(len(f.Holders), f.Rows)
+	lanes := fitLanes(len(f.Holders), f.rows)
 	// Data is divided by unit and the model multiplied by scale, so that both are
 	// near 1 and their product is the score over reach.
 	unit := max(f.reach/f.size, math.Sqrt(f.n)/16)
@@ -167,7 +167,7 @@ func (f *fit) descend() (coefficients []float64, failure, err error) {
 // kind lasts for fewer steps than are taken.
 func (f *fit) noise(scale float64) float64 {
 	scores := 8 * f.reach * math.Sqrt(float64(len(f.Holders))/min(f.args.L2, 1))
-	sums := 4 * math.Sqrt(float64(f.Rows)) * float64(len(f.steps)) / scale
+	sums := 4 * math.Sqrt(float64(f.rows)) * float64(len(f.steps)) / scale
 	return max(float64(scores)+float64(sums), 1/(scale*min(f.args.L2, 1)))
 }
 
@@ -251,9 +251,9 @@ func (f *fit) outcome(lanes int, least float64, of func(y float64) float64) comp
 
 // products multiplies each record by the model. A row's sum is the record's score.
 func (f *fit) products(data, model []compute.Vector, lanes int) compute.Vector {
-	sum := data[0].Mul(model[0].Tile(f.Rows * lanes))
+	sum := data[0].Mul(model[0].Tile(f.rows * lanes))
 	for g := 1; g < len(data); g++ {
-		sum = sum.Add(data[g].Mul(model[g].Tile(f.Rows * lanes)))
+		sum = sum.Add(data[g].Mul(model[g].Tile(f.rows * lanes)))
 	}
 	return sum
 }

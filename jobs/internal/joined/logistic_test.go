@@ -13,7 +13,6 @@ import (
 
 	"github.com/witan-fhe/witan/jobs/compute"
 	"github.com/witan-fhe/witan/jobs/internal/testgroup"
-	"github.com/witan-fhe/witan/schemes"
 )
 
 // world describes synthetic data for a regression. Column 0 is the outcome.
@@ -154,16 +153,7 @@ func TestEncryptedFitStaysUnderItsArguedNoise(t *testing.T) {
 
 func measuring(t *testing.T, members []string) *testgroup.Group {
 	g := testgroup.New(members...)
-	g.Inspect = func(ct *schemes.Ciphertext, _ *schemes.Plaintext, _ []string) {
-		if ct.Meta().Scheme() != schemes.CKKS {
-			return
-		}
-		bound, _ := ct.Meta().Rotate()
-		noise, err := g.Noise(ct)
-		if t.Logf("noise 2^%.1f, bound 2^%.1f", math.Log2(noise), math.Log2(bound.Noise())); err != nil || noise > bound.Noise() {
-			t.Errorf("noise is %g, over its bound %g (%v)", noise, bound.Noise(), err)
-		}
-	}
+	g.Inspect = g.CheckNoise(t)
 	return g
 }
 

@@ -45,7 +45,7 @@ func (j *Join) moments() (n int64, moments []moment, err error) {
 	results, err := j.release(outputs...)
 	moments = make([]moment, len(j.Holders))
 	if err != nil || !results[0].Known() {
-		return int64(j.Rows), moments, err
+		return int64(j.rows), moments, err
 	}
 	n = results[0].Ints()[0]
 	sums := map[string][]*big.Int{}

@@ -52,6 +52,31 @@ func Chebyshev(c []float64, x float64) float64 {
 	return c[0] + float64(x*b) - before
 }
 
+// Interpolate returns the Chebyshev coefficients of f on [-1, 1]. Those that are
+// rounding error become zero, so that odd and even functions cost half.
+func Interpolate(f func(float64) float64, degree int) []float64 {
+	points := degree + 1
+	cos := make([]float64, 4*points)
+	for i := range cos {
+		cos[i] = CosPi(float64(i) / float64(2*points))
+	}
+	c, largest := make([]float64, points), 0.0
+	for j := range points {
+		y := 2 * f(cos[2*j+1]) / float64(points)
+		for k := range c {
+			c[k] += float64(y * cos[k*(2*j+1)%len(cos)])
+		}
+		largest = max(largest, math.Abs(y)*float64(points))
+	}
+	c[0] /= 2
+	for k := range c {
+		if math.Abs(c[k]) < largest/(1<<46) {
+			c[k] = 0
+		}
+	}
+	return c
+}
+
 // Steep is an odd polynomial of degree 15 that maps [-1, 1] into itself. It
 // rises with slope 8.6 at zero, peaks at SteepPeak, and from there on stays
 // above SteepFloor. It is the start of the sign function's Chebyshev series.

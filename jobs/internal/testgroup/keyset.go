@@ -4,14 +4,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
-	"math"
 
-	"github.com/witan-fhe/witan/internal/opaque"
-	"github.com/witan-fhe/witan/internal/rlwe"
 	"github.com/witan-fhe/witan/jobs/compute"
 	"github.com/witan-fhe/witan/protocol"
 	"github.com/witan-fhe/witan/schemes"
-	"github.com/witan-fhe/witan/schemes/ckks"
 )
 
 type keyset struct {
@@ -177,41 +173,4 @@ func (k *keyset) decrypt(cts []*schemes.Ciphertext, recipients []string) (map[st
 		opened[recipient] = outcome.Plaintexts
 	}
 	return opened, nil
-}
-
-// Noise measures what Meta.Noise bounds, for a CKKS ciphertext of real values.
-// Their imaginary parts hold half of the noise and nothing else, so it decrypts
-// the difference from the conjugate, under the whole key and without flooding.
-// The measurement adds the noise of one rotation. Call it from Inspect.
-func (g *Group) Noise(ct *schemes.Ciphertext) (float64, error) {
-	k, preset := g.keysetOf(ct.Meta()), ct.Meta().Setting().Preset
-	keys, err := g.provide(compute.Needs{Preset: preset, Relinearization: -1, Galois: map[uint64]int{preset.Conjugation(): ct.Meta().Level()}})
-	if err != nil {
-		return 0, err
-	}
-	whole, first := new(schemes.SecretKey), opaque.Of(k.secrets[0])
-	w, terms := first.Ring.Begin(), rlwe.Terms(first.Poly)
-	for _, secret := range k.secrets[1:] {
-		terms = append(terms, rlwe.Terms(opaque.Of(secret).Poly)...)
-	}
-	*opaque.Of(whole) = rlwe.Secret{Ring: first.Ring, Poly: w.Set(w.New(first.Poly.Basis, 1), terms...), Needed: 1}
-	if err := w.End(); err != nil {
-		return 0, err
-	}
-	defer whole.Free()
-
-	// Each of these calls refuses the nil that an earlier failure leaves.
-	ct, err0 := k.ev.Assume(ct, 0, ct.Meta().Noise()) // the values cancel
-	conjugate, err1 := k.ev.Conjugate(ct, keys)
-	difference, err2 := k.ev.Sub(ct, conjugate)
-	pt, err3 := k.ev.Decrypt(difference, whole)
-	slots := make([]complex128, ct.Meta().Slots())
-	if err := errors.Join(err0, err1, err2, err3, ckks.DecodeComplex(pt, slots)); err != nil {
-		return 0, err
-	}
-	squares := 0.0
-	for _, z := range slots {
-		squares += imag(z) * imag(z)
-	}
-	return math.Sqrt(squares / 2 / float64(len(slots))), nil
 }

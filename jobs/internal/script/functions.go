@@ -1,0 +1,294 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"go.starlark.net/starlark"
+
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/portable"
+)
+
+// globals returns every name that a script can use.
+func (r *run) globals() starlark.StringDict {
+	functions := map[string]function{
+		"column": r.column, "total": r.total, "counted": r.counted, "release": r.release,
+		"sum": r.sum, "dot": r.dot, "matvec": r.matvec, "matmul": r.matmul, "rotate": r.rotate,
+		"polynomial": r.polynomial, "greater": r.greater, "select": r.choose, "sign": r.sign, "abs": r.abs,
+		"max": r.extreme("max", 1), "min": r.extreme("min", -1),
+		"concat":  r.onSecret("concat", func(s *secret) (*secret, error) { return &secret{r: r, v: s.v, decimals: s.decimals}, nil }),
+		"inverse": r.onReal("inverse", compute.Vector.Inverse),
+		"sqrt":    r.onReal("sqrt", compute.Vector.Sqrt),
+		"exp":     r.smooth("exp", portable.Exp),
+		"log":     r.smooth("log", portable.Log),
+		"sigmoid": r.smooth("sigmoid", func(x float64) float64 { return 1 / (1 + portable.Exp(-x)) }),
+		"getattr": func(args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+			return nil, errors.New("a script cannot use getattr")
+		},
+	}
+	globals := starlark.StringDict{"parties": r.names(), "recipients": tupleOf(r.Recipients)}
+	for name, value := range starlark.Universe {
+		if _, callable := value.(starlark.Callable); callable && name != "len" {
+			globals[name] = r.guarded(name, r.stock(value))
+		}
+	}
+	for name, f := range functions {
+		globals[name] = r.guarded(name, f)
+	}
+	for name, hook := range map[string]func(starlark.Tuple) (starlark.Value, error){
+		hookOperate: r.operate, hookMethod: r.method,
+		hookCharge: func(args starlark.Tuple) (starlark.Value, error) { return r.charged(args[0], nil) },
+	} {
+		globals[name] = starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+			return hook(args)
+		})
+	}
+	return globals
+}
+
+func tupleOf(names []string) (tuple starlark.Tuple) {
+	for _, name := range names {
+		tuple = append(tuple, starlark.String(name))
+	}
+	return tuple
+}
+
+// operand unpacks an argument as a secret.
+type operand struct {
+	*secret
+	r *run
+}
+
+func (o *operand) Unpack(v starlark.Value) (err error) {
+	o.secret, err = o.r.lift(v)
+	return err
+}
+
+// decimal unpacks an integer or a float.
+type decimal float64
+
+func (d *decimal) Unpack(v starlark.Value) error {
+	x, err := number(v)
+	*d = decimal(x)
+	return err
+}
+
+func (r *run) onSecret(name string, f func(*secret) (*secret, error)) function {
+	return func(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		x := operand{r: r}
+		if err := starlark.UnpackArgs(name, args, kwargs, "x", &x); err != nil {
+			return nil, err
+		}
+		return f(x.secret)
+	}
+}
+
+func (r *run) onReal(name string, f func(compute.Vector) compute.Vector) function {
+	return r.onSecret(name, func(x *secret) (*secret, error) { return x.with(f(x.real()), 0), nil })
+}
+
+// smooth approximates a monotonic f by the cheapest polynomial that is right to a
+// millionth of its largest value on the argument's range.
+func (r *run) smooth(name string, f func(float64) float64) function {
+	return r.onSecret(name, func(x *secret) (*secret, error) {
+		v := x.real()
+		lo, hi := v.Range()
+		if name == "log" && lo <= 0 {
+			return nil, fmt.Errorf("log: values from %g to %g could be zero or less", lo, hi)
+		}
+		allowed := 1e-6 * max(math.Abs(f(lo)), math.Abs(f(hi)))
+		for degree := 7; degree < 256; degree = 2*degree + 1 {
+			// A series that converges geometrically errs by a few times the next terms.
+			c := portable.Interpolate(func(t float64) float64 { return f(float64((lo+hi)/2) + float64((hi-lo)/2*t)) }, 2*degree+1)
+			tail := 0.0
+			for _, coefficient := range c[degree+1:] {
+				tail += math.Abs(coefficient)
+			}
+			if 2*tail <= allowed {
+				return x.with(v.Approximate(f, degree), 0), nil
+			}
+		}
+		return nil, fmt.Errorf("%s: %w: the range from %g to %g is too wide", name, compute.ErrNoRoom, lo, hi)
+	})
+}
+
+func total(x *secret) *secret { return &secret{r: x.r, v: x.v.Sum(), decimals: x.decimals} }
+
+// sum adds a secret's elements, or a list's items.
+func (r *run) sum(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	var x starlark.Value
+	if err := starlark.UnpackArgs("sum", args, kwargs, "x", &x); err != nil {
+		return nil, err
+	}
+	switch x := x.(type) {
+	case *secret:
+		return total(x), nil
+	case starlark.Iterable:
+		var sum starlark.Value = starlark.MakeInt(0)
+		for i, item := range collect(x) {
+			var err error
+			if i == 0 {
+				sum = item
+			} else if sum, err = r.operate(starlark.Tuple{plus, sum, item}); err != nil {
+				return nil, err
+			}
+		}
+		return sum, nil
+	}
+	return nil, fmt.Errorf("sum: got %s, want a secret or a list", x.Type())
+}
+
+func (r *run) dot(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	a, b := operand{r: r}, operand{r: r}
+	if err := starlark.UnpackArgs("dot", args, kwargs, "a", &a, "b", &b); err != nil {
+		return nil, err
+	}
+	return total(mul(a.secret, b.secret)), nil
+}
+
+func (r *run) matvec(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	var matrix starlark.Iterable
+	var weights starlark.Indexable
+	if err := starlark.UnpackArgs("matvec", args, kwargs, "columns", &matrix, "weights", &weights); err != nil {
+		return nil, err
+	}
+	columns := collect(matrix)
+	if len(columns) != weights.Len() || len(columns) == 0 {
+		return nil, fmt.Errorf("a matrix of %d columns cannot take %d weights", len(columns), weights.Len())
+	}
+	var sum *secret
+	for i, column := range columns {
+		a, errA := r.lift(column)
+		b, errB := r.lift(weights.Index(i))
+		if err := errors.Join(errA, errB); err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			sum = mul(a, b)
+		} else {
+			sum = add(sum, mul(a, b))
+		}
+	}
+	return sum, nil
+}
+
+func (r *run) matmul(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	var a, b starlark.Iterable
+	if err := starlark.UnpackArgs("matmul", args, kwargs, "a", &a, "b", &b); err != nil {
+		return nil, err
+	}
+	columns := collect(b)
+	for i, column := range columns {
+		var err error
+		if columns[i], err = r.charged(r.matvec(starlark.Tuple{a, column}, nil)); err != nil {
+			return nil, err
+		}
+	}
+	return starlark.NewList(columns), nil
+}
+
+func (r *run) rotate(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	x, places := operand{r: r}, 0
+	if err := starlark.UnpackArgs("rotate", args, kwargs, "x", &x, "places", &places); err != nil {
+		return nil, err
+	}
+	return &secret{r: r, v: x.v.Rotate(places), decimals: x.decimals}, nil
+}
+
+func (r *run) polynomial(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	x := operand{r: r}
+	var list starlark.Iterable
+	if err := starlark.UnpackArgs("polynomial", args, kwargs, "x", &x, "coefficients", &list); err != nil {
+		return nil, err
+	}
+	coefficients, err := numbers(collect(list))
+	return x.with(x.real().Polynomial(coefficients...), 0), err
+}
+
+func (r *run) greater(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	a, b, gap := operand{r: r}, operand{r: r}, decimal(0)
+	if err := starlark.UnpackArgs("greater", args, kwargs, "a", &a, "b", &b, "gap?", &gap); err != nil {
+		return nil, err
+	}
+	return greater(a.secret, b.secret, float64(gap)), nil
+}
+
+func (r *run) choose(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	condition, a, b := operand{r: r}, operand{r: r}, operand{r: r}
+	if err := starlark.UnpackArgs("select", args, kwargs, "condition", &condition, "a", &a, "b", &b); err != nil {
+		return nil, err
+	}
+	if lo, hi := condition.real().Range(); lo < 0 || hi > 1 {
+		return nil, fmt.Errorf("select: a condition is 0 or 1, and this one is from %g to %g", lo, hi)
+	}
+	chosen := add(b.secret, mul(condition.secret, sub(a.secret, b.secret)))
+	loA, hiA := a.real().Range()
+	loB, hiB := b.real().Range()
+	if unit := math.Pow10(chosen.decimals); !chosen.v.Exact() {
+		chosen.v = chosen.v.Assume(min(loA, loB)*unit, max(hiA, hiB)*unit)
+	}
+	return chosen, nil
+}
+
+func (r *run) sign(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	x, gap := operand{r: r}, decimal(0)
+	if err := starlark.UnpackArgs("sign", args, kwargs, "x", &x, "gap?", &gap); err != nil {
+		return nil, err
+	}
+	if zero := x.with(r.m.Const(0), 0); x.v.Whole() {
+		return sub(greater(x.secret, zero, 0), greater(zero, x.secret, 0)), nil
+	}
+	return x.with(x.real().Sign(gapOr(float64(gap), x.real())), 0), nil
+}
+
+func (r *run) abs(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	if len(args) > 0 && !isSecret(args[0]) {
+		return r.stock(starlark.Universe["abs"])(args, kwargs)
+	}
+	x, gap := operand{r: r}, decimal(0)
+	if err := starlark.UnpackArgs("abs", args, kwargs, "x", &x, "gap?", &gap); err != nil {
+		return nil, err
+	}
+	return x.with(x.v.Abs(gapOr(float64(gap)*math.Pow10(x.decimals), x.v)), x.decimals), nil
+}
+
+// extreme is max or min: of one secret's elements, or element by element of several.
+func (r *run) extreme(name string, direction float64) function {
+	return func(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		items := args
+		if len(args) == 1 {
+			if list, ok := args[0].(starlark.Iterable); ok {
+				items = collect(list)
+			}
+		}
+		if !slices.ContainsFunc(items, isSecret) {
+			return r.stock(starlark.Universe[name])(args, kwargs)
+		}
+		var gap decimal
+		if err := starlark.UnpackArgs(name, nil, kwargs, "gap?", &gap); err != nil {
+			return nil, err
+		}
+		values := make([]*secret, len(items))
+		for i, item := range items {
+			var err error
+			if values[i], err = r.lift(item); err != nil {
+				return nil, err
+			}
+		}
+		v, decimals := align(values...)
+		for i := range v {
+			v[i] = v[i].Scale(direction)
+		}
+		units := float64(gap) * math.Pow10(decimals)
+		if len(args) == 1 && isSecret(args[0]) {
+			return &secret{r: r, v: v[0].Largest(gapOr(units, v[0].Sub(v[0]))).Scale(direction), decimals: decimals}, nil
+		}
+		for ; len(v) > 1; v = v[2:] {
+			v = append(v, v[0].Max(v[1], gapOr(units, v[0].Sub(v[1]))))
+		}
+		return slices.MaxFunc(values, func(a, b *secret) int { return a.Len() - b.Len() }).with(v[0].Scale(direction), decimals), nil
+	}
+}

@@ -1,0 +1,145 @@
+package script
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/witan-fhe/witan/internal/suggest"
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/joined"
+	"github.com/witan-fhe/witan/jobs/internal/ordered"
+)
+
+type release struct {
+	compute.Output
+	value *secret
+	at    syntax.Position
+}
+
+const (
+	maxReleases = 1000
+	maxName     = 200
+)
+
+func (r *run) release(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	o, value := release{at: r.thread.CallFrame(1).Pos}, operand{r: r}
+	var to starlark.Value = tupleOf(r.Recipients)
+	var tolerance decimal
+	err := starlark.UnpackArgs("release", args, kwargs, "name", &o.Name, "value", &value, "to??", &to, "min_count?", &o.MinCount, "tolerance?", &tolerance)
+	if err != nil {
+		return nil, err
+	}
+	if o.To, err = namesIn(to); err != nil {
+		return nil, err
+	}
+	known := len(r.args.Recipients) > 0 || !r.rehearsal
+	for _, name := range o.To {
+		if known && !slices.Contains(r.Recipients, name) {
+			return nil, fmt.Errorf("%q is not one of the job's recipients%s", name, suggest.Hint(name, r.Recipients))
+		}
+	}
+	switch {
+	case known && len(o.To) == 0:
+		return nil, errors.New("a release needs a recipient")
+	case o.Name == "" || len(o.Name) > maxName || strings.ContainsFunc(o.Name, func(c rune) bool { return !unicode.IsPrint(c) }):
+		return nil, fmt.Errorf("a release's name is 1 to %d printable characters", maxName)
+	case slices.ContainsFunc(r.releases, func(other release) bool { return other.Name == o.Name }):
+		return nil, fmt.Errorf("%q is released twice", o.Name)
+	case len(r.releases) == maxReleases:
+		return nil, fmt.Errorf("a script makes at most %d releases; use concat", maxReleases)
+	case o.MinCount != 0 && value.decimals > 0:
+		return nil, errors.New("min_count needs counts, which have no decimals")
+	}
+	o.value, o.Value, o.Tolerance = value.secret, value.v, float64(tolerance)*math.Pow10(value.decimals)
+	o.Unit = 1 / math.Pow10(value.decimals)
+	r.releases = append(r.releases, o)
+	return starlark.None, nil
+}
+
+// finish decrypts what the script released, and returns what is known here.
+func (r *run) finish() (any, error) {
+	if r.join != nil {
+		same, err := r.m.Release(compute.Output{Name: "whether all parties hold the same ids", Value: r.join.Mismatch(), OnlyZeros: true})
+		if err != nil {
+			return nil, err
+		}
+		if same[0].Hidden(0) {
+			return nil, joined.ErrMismatch
+		}
+	}
+	outputs := make([]compute.Output, len(r.releases))
+	for i, o := range r.releases {
+		outputs[i] = o.Output
+	}
+	results, err := r.m.Release(outputs...)
+	if culprit, ok := errors.AsType[*compute.OutputError](err); ok {
+		return nil, &Error{r.releases[culprit.Index].at, err}
+	} else if err != nil {
+		return nil, err
+	}
+	var named ordered.Object
+	for i, result := range results {
+		if result.Known() {
+			named = append(named, outputs[i].Name, r.format(r.releases[i], result))
+		}
+	}
+	if named == nil {
+		return nil, nil //nolint:nilnil // a program's way to say that nothing was released here
+	}
+	return named, nil
+}
+
+// format returns a number, or a list of them. A party that gets a value for each
+// of its own records gets none for padding, and null for those that were skipped.
+func (r *run) format(o release, result compute.Result) any {
+	values := make([]any, o.Value.Len())
+	if o.Value.Whole() && result.Precision() == 0 {
+		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(o.value.decimals)), nil)
+		for i, x := range result.BigInts() {
+			if !result.Hidden(i) {
+				values[i] = decimalText(new(big.Rat).SetFrac(x, unit).FloatString(o.value.decimals))
+			}
+		}
+	} else {
+		// Digits that flooding has overwritten are left out.
+		lo, hi := o.Value.Range()
+		blur := max(result.Precision(), max(-lo, hi)*1e-13, 1e-300) * o.Unit
+		for i, x := range result.Reals() {
+			values[i] = decimalText(strconv.FormatFloat(x*o.Unit, 'f', max(0, int(math.Ceil(-math.Log10(blur)))), 64))
+		}
+	}
+	if len(o.To) == 1 && o.To[0] == o.value.rowsOf {
+		if records, err := r.Local(o.value.rowsOf); err == nil {
+			for row, counts := range records.Counts {
+				if !counts {
+					values[row] = nil
+				}
+			}
+			return values[:len(records.Counts)]
+		}
+	}
+	if len(values) == 1 {
+		return values[0]
+	}
+	return values
+}
+
+func decimalText(text string) json.Number {
+	if strings.Contains(text, ".") {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	if text == "-0" {
+		return "0"
+	}
+	return json.Number(text)
+}
