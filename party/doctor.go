@@ -1,0 +1,153 @@
+package party
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/witan-fhe/witan/party/internal/audit"
+	"github.com/witan-fhe/witan/party/internal/store"
+)
+
+const (
+	// enoughDisk is room for the evaluation keys of the largest preset.
+	enoughDisk = 2 << 30
+	// budgetWarning is the statistical distance at which half the budget is gone.
+	budgetWarning = -21
+)
+
+// Check is one finding about a node's health.
+type Check struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+	// Advice says what to do if the check failed.
+	Advice string `json:"advice,omitempty"`
+}
+
+func fileCheck(name, fine string, err error) Check {
+	if file, ok := errors.AsType[*store.FileError](err); ok {
+		return Check{Name: name, Detail: file.Path + " " + file.Problem, Advice: file.Advice}
+	} else if err != nil {
+		return Check{Name: name, Detail: err.Error()}
+	}
+	return Check{Name: name, OK: true, Detail: fine}
+}
+
+// Examine checks the files of a home whose node is stopped, and its disk. It
+// needs no passphrase, and changes nothing.
+func Examine(home string) []Check {
+	card, err := OwnCard(home)
+	if err != nil {
+		return []Check{fileCheck("home", "", err)}
+	}
+	s, err := store.Open(home)
+	checks := homeChecks(home, card, err)
+	if err != nil {
+		return checks
+	}
+	defer s.Close()
+	var m membership
+	if stored, err := s.Load(membershipKey, &m); err != nil {
+		return append(checks, fileCheck("group", "", err))
+	} else if !stored {
+		return append(checks, Check{Name: "group", Detail: card.Name() + " has no group yet", Advice: "Exchange cards, run `witan group create`, then `witan serve`"})
+	}
+	g := m.File.Group
+	return append(checks, fileCheck("group", fmt.Sprintf("%s, any %d of %s", g.ID(), g.Threshold, list(g.Names())), g.Check()))
+}
+
+func homeChecks(home string, card *Card, storeErr error) []Check {
+	checks := []Check{
+		fileCheck("home", fmt.Sprintf("the files of %s in %s are whole", card.Name(), home), storeErr),
+		fileCheck("audit log", "its chain is unbroken", audit.Check(home, card.card)),
+	}
+	if info, err := os.Stat(home); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
+		checks = append(checks, Check{Name: "permissions", Detail: "other users can enter " + home, Advice: "Run `chmod 700 " + home + "`"})
+	}
+	free, err := store.FreeSpace(home)
+	disk := fileCheck("disk", fmt.Sprintf("%.1f GiB are free", float64(free)/(1<<30)), err)
+	if err == nil && free < enoughDisk {
+		disk.OK, disk.Advice = false, "Free some space: the keys for one large job can take 2 GiB"
+	}
+	return append(checks, disk)
+}
+
+// Doctor is [Examine] for a running node, and also checks its keys and whether
+// each member can be reached.
+func (n *Node) Doctor(ctx context.Context) ([]Check, error) {
+	return call(n, ctx, func(context.Context) ([]Check, error) {
+		s, err := n.status()
+		if err != nil {
+			return nil, err
+		}
+		checks := append(homeChecks(n.dir, &Card{n.card}, n.store.CheckSecrets()), groupCheck(s))
+		for _, k := range s.Keysets {
+			if k.Usable {
+				checks = append(checks, keysetCheck(k))
+			}
+		}
+		for _, p := range s.Parties {
+			if !p.Self {
+				checks = append(checks, peerCheck(p, n.config.Software))
+			}
+		}
+		return checks, nil
+	})
+}
+
+func groupCheck(s *Status) Check {
+	online := 0
+	for _, p := range s.Parties {
+		if p.Online {
+			online++
+		}
+	}
+	c := Check{Name: "group", Detail: fmt.Sprintf("%s: %d of %d members are online, and it takes %d", s.Group, online, len(s.Parties), s.Threshold)}
+	switch {
+	case s.State == "removed":
+		c.Detail, c.Advice = s.Name+" has left the group", "Stop the node, and destroy its backups"
+	case s.State == "joining":
+		c.Detail, c.Advice = s.Name+" has yet to get its shares", "Ask the members to approve the resharing"
+	case s.State == "ceremony":
+		c.Detail, c.Advice = "the keys are not made yet; awaited: "+list(s.Awaited), "The ceremony needs every member to run `witan serve` with this group"
+	case online < s.Threshold:
+		c.Advice = "Jobs wait until more members are online"
+	default:
+		c.OK = true
+	}
+	return c
+}
+
+func keysetCheck(k Keyset) Check {
+	c := Check{Name: "keyset " + k.Preset, Detail: fmt.Sprintf("statistical distance 2^%.1f of the 2^-20 allowed", k.Log2Distance)}
+	switch {
+	case !k.Holder:
+		c.Detail, c.Advice = "this node holds no share of it", "It gets one when it has met the other members; after a restore, run `witan group reshare`"
+	case k.Log2Distance >= budgetWarning:
+		c.Advice = "Run `witan group rekey` soon"
+	default:
+		c.OK = true
+	}
+	return c
+}
+
+func peerCheck(p PartyStatus, software string) Check {
+	c := Check{Name: "member " + p.Name, OK: p.Online, Detail: "online"}
+	switch {
+	case p.Online && p.Software != "" && p.Software != software:
+		c.Detail = "online, with version " + p.Software
+	case p.Online:
+	case p.Address == "":
+		c.Detail, c.Advice = "not connected", "It only dials out, so ask "+p.Name+" to start its node and run `witan doctor`"
+	default:
+		c.Detail = "cannot be reached at " + p.Address
+		c.Advice = "Ask " + p.Name + " whether its node runs at that address, and check the firewall and HTTPS_PROXY here"
+	}
+	if p.Problem != "" {
+		c.Detail += ": " + p.Problem
+	}
+	return c
+}

@@ -1,0 +1,55 @@
+package party
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/witan-fhe/witan/party/internal/ledger"
+	"github.com/witan-fhe/witan/party/internal/store"
+)
+
+// Codes of the *jobs.Error with which a job fails, beside those of package jobs.
+const (
+	// CodeRejected names the parties that rejected the job, by hand or by policy.
+	CodeRejected = ledger.CodeRejected
+	// CodeMissingInput names the parties whose input did not come in time.
+	CodeMissingInput = ledger.CodeMissingInput
+	// CodeNoQuorum names the parties that were awaited when too few were left.
+	CodeNoQuorum = ledger.CodeNoQuorum
+	// CodeMisreport names a party that was caught misreporting. Nobody acted on it.
+	CodeMisreport = ledger.CodeMisreport
+	// CodeSuperseded says that the group or its keys changed before the job ran.
+	CodeSuperseded = ledger.CodeSuperseded
+	// CodeMissed says that the job ran after the backup from which this home was restored.
+	CodeMissed = ledger.CodeMissed
+	// CodeBudgetSpent says that the keys have served as often as is safe: see [Node.Rekey].
+	CodeBudgetSpent = ledger.CodeBudget
+	// CodeInternal names a party whose node could not go on. Its log says why.
+	CodeInternal = ledger.CodeInternal
+)
+
+var (
+	// ErrNoHome reports a folder in which [Init] was never called.
+	ErrNoHome = store.ErrNoHome
+	// ErrExists reports a folder that already holds a party.
+	ErrExists = store.ErrExists
+	// ErrInUse reports a home that a running node holds.
+	ErrInUse = store.ErrInUse
+	// ErrPassphrase reports a passphrase that does not open the home or backup.
+	ErrPassphrase = store.ErrPassphrase
+	// ErrUnknownJob reports an id that names no job, or more than one.
+	ErrUnknownJob = ledger.ErrUnknownJob
+	// ErrConflict reports a request that does not suit the state of the job or the group.
+	ErrConflict = errors.New("not possible now")
+	// ErrClosed reports a call on a node that has stopped.
+	ErrClosed = errors.New("the node has stopped")
+	// ErrUndecided, from Config.Approve, leaves a job for [Node.Approve] or [Node.Reject].
+	ErrUndecided = errors.New("undecided")
+)
+
+type conflictError string
+
+func (e conflictError) Error() string { return string(e) }
+func (conflictError) Unwrap() error   { return ErrConflict }
+
+func conflict(format string, args ...any) error { return conflictError(fmt.Sprintf(format, args...)) }

@@ -1,0 +1,234 @@
+package party
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/party/internal/ledger"
+)
+
+// Bounds on the search for earlier jobs that resemble one.
+const (
+	similarSearched = 500
+	similarShown    = 10
+)
+
+// Vote is a party's approval. The time is by that party's clock.
+type Vote struct {
+	Party string    `json:"party"`
+	Time  time.Time `json:"time"`
+}
+
+// JobStatus is where a job stands at this node.
+type JobStatus struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Kind is "job", "reshare" or "rekey".
+	Kind      string    `json:"kind"`
+	Submitter string    `json:"submitter"`
+	Submitted time.Time `json:"submitted"`
+	// State is "pending", "running", "done" or "failed".
+	State string `json:"state"`
+	// Phase and Runs, the number of finished protocol runs, show a running job's progress.
+	Phase string `json:"phase,omitempty"`
+	Runs  int    `json:"runs,omitempty"`
+	// Awaited have yet to approve a pending job, or hold up a running one.
+	Awaited  []string    `json:"awaited,omitempty"`
+	Approved []Vote      `json:"approved"`
+	Error    *jobs.Error `json:"error,omitempty"`
+}
+
+// Review is what a party should see before it approves.
+type Review struct {
+	JobStatus
+	// Job and Plan are set for the kind "job". Until all parties have approved, the
+	// plan assumes that the others will contribute.
+	Job  *jobs.Job  `json:"job,omitempty"`
+	Plan *jobs.Plan `json:"plan,omitempty"`
+	// PlanError says why there is no plan.
+	PlanError string    `json:"plan_error,omitempty"`
+	Similar   []Similar `json:"similar,omitempty"`
+	// Change is set for the kind "reshare".
+	Change *Change `json:"change,omitempty"`
+}
+
+// Similar is another job whose result, beside this one's, could reveal more than either.
+type Similar struct {
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
+// Change describes the group that a resharing makes.
+type Change struct {
+	// Group is its id, which new members confirm like that of a first group.
+	Group     string   `json:"group"`
+	Members   []string `json:"members"`
+	Added     []string `json:"added,omitempty"`
+	Removed   []string `json:"removed,omitempty"`
+	Threshold int      `json:"threshold"`
+	Combiner  string   `json:"combiner"`
+}
+
+// Result is a finished job as this party sees it.
+type Result struct {
+	ID string `json:"id"`
+	// Job is nil for a resharing or a rekeying.
+	Job *jobs.Job `json:"job,omitempty"`
+	// Result is empty unless Recipient is true.
+	jobs.Result
+	Recipient bool   `json:"recipient"`
+	Approved  []Vote `json:"approved"`
+}
+
+// AwaitJob waits until this node has heard of a job that another submitted.
+func (n *Node) AwaitJob(ctx context.Context, id string) error {
+	return n.do(ctx, func(ctx context.Context) error {
+		return n.until(ctx, func() (bool, error) {
+			v, err := newView(n.ledger.Find(id))
+			if errors.Is(err, ErrUnknownJob) {
+				return false, nil
+			} else if err != nil {
+				return false, err
+			}
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			return v.ended() || n.isCurrent(v), nil
+		})
+	})
+}
+
+// Job returns where a job stands.
+func (n *Node) Job(ctx context.Context, id string) (*JobStatus, error) {
+	return call(n, ctx, func(context.Context) (*JobStatus, error) {
+		v, err := newView(n.ledger.Find(id))
+		if err != nil {
+			return nil, err
+		}
+		return new(n.jobStatus(v)), nil
+	})
+}
+
+func (n *Node) jobStatus(v *view) JobStatus {
+	s := JobStatus{
+		ID: v.ID().String(), Name: v.name(), Kind: v.Proposal().Purpose, Submitter: v.Proposal().Submitter,
+		Submitted: v.Statements[0].When(), Approved: v.votes(), Error: v.outcome().Err(),
+	}
+	switch {
+	case s.Error != nil:
+		s.State = "failed"
+	case v.ended():
+		s.State = "done"
+	case v.Local.Started:
+		progress := n.driver.Progress(v.ID())
+		if v.isChange() || progress.Phase == "" {
+			progress = n.driver.Progress(ledger.ID{})
+		}
+		s.State, s.Phase, s.Runs, s.Awaited = "running", string(progress.Phase), progress.Runs, progress.Awaited
+	default:
+		s.State, s.Awaited = "pending", v.Awaited
+		if n.lostData(v) {
+			s.Awaited = slices.Sorted(slices.Values(append(slices.Clone(s.Awaited), n.card.Name)))
+		}
+	}
+	return s
+}
+
+// Show returns what a job reads, releases and costs, or what a resharing changes.
+func (n *Node) Show(ctx context.Context, id string) (*Review, error) {
+	return call(n, ctx, func(ctx context.Context) (*Review, error) {
+		v, err := newView(n.ledger.Find(id))
+		if err != nil {
+			return nil, err
+		}
+		return n.review(ctx, v)
+	})
+}
+
+func (n *Node) review(ctx context.Context, v *view) (*Review, error) {
+	r := &Review{JobStatus: n.jobStatus(v)}
+	if next := v.Proposal().Next; next != nil {
+		r.Change = &Change{
+			Group: next.ID().String(), Members: next.Names(), Threshold: next.Threshold, Combiner: next.Combiner,
+			Added: slices.DeleteFunc(next.Names(), v.Group.Has), Removed: slices.DeleteFunc(v.Group.Names(), next.Has),
+		}
+	}
+	if v.invalid != nil {
+		r.PlanError = ledger.Printable(v.invalid.Error())
+	}
+	if v.job == nil {
+		return r, nil
+	}
+	var err error
+	if r.Job, err = decodeJob(v.Record); err != nil { // The caller gets a copy of its own.
+		return nil, err
+	}
+	if r.Plan, err = n.plan(ctx, v, v.facts()); ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		r.PlanError = err.Error()
+	}
+	r.Similar, err = n.similar(v)
+	return r, err
+}
+
+// similar looks among the recent jobs that were not rejected before they ran.
+func (n *Node) similar(v *view) (found []Similar, err error) {
+	for r, err := range n.ledger.Recent(similarSearched) {
+		if err != nil {
+			return nil, err
+		}
+		if r.ID() == v.ID() || r.Local.Failure != nil && !r.Local.Started {
+			continue
+		}
+		if other, _ := newView(r, nil); other.job != nil {
+			if reason, ok := v.job.Resembles(other.job); ok {
+				found = append(found, Similar{r.ID().String(), other.name(), reason})
+			}
+		}
+		if len(found) == similarShown {
+			break
+		}
+	}
+	return found, nil
+}
+
+// Result waits for a job to end at this node. If it failed, the error is a *jobs.Error.
+func (n *Node) Result(ctx context.Context, id string) (*Result, error) {
+	return call(n, ctx, func(ctx context.Context) (*Result, error) {
+		var v *view
+		err := n.until(ctx, func() (_ bool, err error) {
+			n.mu.Lock() // An end shows only once it has taken effect.
+			defer n.mu.Unlock()
+			v, err = newView(n.ledger.Find(id))
+			return err == nil && v.ended() && !n.revives(v), err
+		})
+		if err != nil {
+			return nil, err
+		}
+		return n.result(v)
+	})
+}
+
+func (n *Node) result(v *view) (*Result, error) {
+	if failure := v.outcome(); failure != nil {
+		return nil, failure.Err()
+	}
+	result := &Result{ID: v.ID().String(), Job: v.job, Recipient: v.isRecipient(n.card.Name), Approved: v.votes()}
+	text, err := n.store.Unseal(resultPrefix + result.ID)
+	if text == nil {
+		return result, err
+	}
+	var stored storedResult
+	if err := wire.Unmarshal(text, len(text), &stored); err != nil {
+		return nil, err
+	}
+	if result.Value = stored.Value; len(stored.Vector) > 0 {
+		result.Vector = stored.Vector
+	}
+	return result, nil
+}

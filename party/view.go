@@ -1,0 +1,100 @@
+package party
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/party/internal/ledger"
+)
+
+// view is a job as the ledger had it at one moment.
+type view struct {
+	*ledger.Record
+	ledger.Tally
+	// job is nil for a change of the group or its keys, and if the job is invalid.
+	job     *jobs.Job
+	invalid error
+}
+
+func newView(r *ledger.Record, err error) (*view, error) {
+	if err != nil {
+		return nil, err
+	}
+	v := &view{Record: r}
+	if !v.isChange() {
+		v.job, v.invalid = decodeJob(r)
+	}
+	v.Tally = r.Tally(v.job)
+	return v, nil
+}
+
+// decodeJob insists on a resolved job, so that no default can differ between nodes.
+func decodeJob(r *ledger.Record) (*jobs.Job, error) {
+	job, err := jobs.Unmarshal(r.Proposal().Job)
+	if err == nil {
+		job, err = job.Resolve(r.Group.Names())
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.Equal(job.Marshal(), r.Proposal().Job) {
+		return nil, errors.New("the job leaves some of its terms open")
+	}
+	return job, nil
+}
+
+func (v *view) isChange() bool { return v.Proposal().Purpose != ledger.Compute }
+func (v *view) ended() bool    { return v.Local.Ended != 0 }
+
+func (v *view) name() string {
+	if v.job != nil {
+		return v.job.Name
+	}
+	return v.Proposal().Purpose
+}
+
+func (v *view) requires(name string) bool { return slices.Contains(v.Required, name) }
+
+func (v *view) isRecipient(name string) bool {
+	return v.job != nil && slices.Contains(v.job.Recipients, name)
+}
+
+func (v *view) isParty(name string) bool { return v.job != nil && slices.Contains(v.job.Parties, name) }
+
+// outcome returns the failure of an ended job. Rejections may come in after the end.
+func (v *view) outcome() *ledger.Failure {
+	if f := v.Local.Failure; f != nil && f.Code == CodeRejected && v.Failure != nil {
+		return v.Failure
+	}
+	return v.Local.Failure
+}
+
+// facts returns what the parties that have approved said of their data.
+func (v *view) facts() map[string]jobs.Facts {
+	facts := make(map[string]jobs.Facts)
+	for _, s := range v.Statements {
+		if s.Kind == ledger.Approve && v.isParty(s.From) {
+			facts[s.From] = jobs.Facts(*s.Facts)
+		}
+	}
+	return facts
+}
+
+func (v *view) votes() []Vote {
+	votes := []Vote{}
+	for _, name := range v.Who(ledger.Approve) {
+		votes = append(votes, Vote{name, v.Find(ledger.Approve, name).When()})
+	}
+	return votes
+}
+
+func (n *Node) jobGroup(v *view) jobs.Group {
+	return jobs.Group{Members: v.Group.Names(), Threshold: v.Group.Threshold, Combiner: v.Group.Combiner, Programs: n.config.Programs}
+}
+
+func (n *Node) plan(ctx context.Context, v *view, facts map[string]jobs.Facts) (*jobs.Plan, error) {
+	return jobs.Describe(ctx, v.job, n.jobGroup(v), facts)
+}
