@@ -54,9 +54,9 @@ type Data struct {
 // nothing is wrong with it once encryption starts. A fault in the data is an
 // [*Error] with the code bad_data, whose [Detail] names file, line and column.
 func Open(ctx context.Context, job *Job, source Source) (*Data, error) {
-	k, err := job.kind()
+	k, err := job.kind(ctx)
 	if err != nil {
-		return nil, err
+		return nil, publicError(err, "")
 	}
 	d := &Data{Facts: Facts{Data: true}, job: job.dataKey()}
 	if err = k.open(ctx, source, d); err == nil && source.Vector == nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/witan-fhe/witan/jobs/compute"
 	"github.com/witan-fhe/witan/jobs/internal/joined"
 	"github.com/witan-fhe/witan/jobs/internal/pooled"
+	"github.com/witan-fhe/witan/jobs/internal/script"
 )
 
 // Codes of an Error. A node adds those of approval and of the network.
@@ -58,7 +59,7 @@ func publicError(err error, party string) error {
 	if cause, ok := errors.AsType[*joined.DataError](err); ok {
 		return &Error{Code: CodeBadData, Parties: slices.Sorted(slices.Values(cause.Parties)), Message: cause.Reason}
 	}
-	if errors.Is(err, compute.ErrNoRoom) {
+	if _, inScript := errors.AsType[*script.Error](err); inScript || errors.Is(err, compute.ErrNoRoom) {
 		return &Error{Code: CodeRefused, Message: err.Error()}
 	}
 	return err

@@ -2,10 +2,12 @@ package jobs
 
 import (
 	"context"
+	"errors"
 
 	"github.com/witan-fhe/witan/internal/table"
 	"github.com/witan-fhe/witan/jobs/compute"
 	"github.com/witan-fhe/witan/jobs/internal/joined"
+	"github.com/witan-fhe/witan/jobs/internal/script"
 )
 
 // columnKind is a job whose parties encrypt columns rather than sums: a joined analysis or a script.
@@ -24,6 +26,23 @@ func newJoinedKind(j *Job) (kind, error) {
 		return nil, err
 	}
 	return columnKind{j, analysis.Read, analysis.Program}, nil
+}
+
+func (j *Job) script(ctx context.Context) (*script.Script, error) {
+	return script.New(ctx, script.Args{
+		Name: j.Script, Text: j.ScriptText, Join: j.Join, Where: j.Where, Ranges: j.Ranges, Parties: j.Parties, Recipients: j.Recipients,
+	})
+}
+
+func newScriptKind(ctx context.Context, j *Job) (kind, error) {
+	if len(j.Parties) == 0 || len(j.Recipients) == 0 {
+		return nil, errors.New("a script's job must be resolved first")
+	}
+	s, err := j.script(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return columnKind{j, s.Read, s.Program}, nil
 }
 
 func (k columnKind) open(ctx context.Context, source Source, d *Data) error {

@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/witan-fhe/witan/internal/table"
@@ -37,7 +36,7 @@ func partOf[T any](c *cast) func(party string) (T, error) {
 	}
 }
 
-func (j *Job) kind() (kind, error) {
+func (j *Job) kind(ctx context.Context) (kind, error) {
 	if err := j.Validate(); err != nil {
 		return nil, err
 	}
@@ -45,7 +44,7 @@ func (j *Job) kind() (kind, error) {
 	case j.Program != "":
 		return programKind{j}, nil
 	case j.Script != "":
-		return nil, errors.ErrUnsupported
+		return newScriptKind(ctx, j)
 	case j.Join != "":
 		return newJoinedKind(j)
 	case j.Analysis == "vector_mean":

@@ -47,8 +47,17 @@ func Describe(ctx context.Context, job *Job, group Group, facts map[string]Facts
 }
 
 // ColumnsRead lists the columns that the job reads, as it spells them. A file's
-// header matches them in any case and spacing, so compare them likewise.
-func (j *Job) ColumnsRead() []string { return j.namedColumns() }
+// header matches them in any case and spacing, so compare them likewise. A
+// script that fails reads none of its own; Describe gives its error.
+func (j *Job) ColumnsRead() []string {
+	columns := j.namedColumns()
+	if j.Script != "" {
+		if s, err := j.script(context.Background()); err == nil {
+			columns = append(columns, without(s.Columns(), columns)...)
+		}
+	}
+	return columns
+}
 
 func (p *prepared) warnings(readers []string) []string {
 	j, warnings := p.job, []string{}

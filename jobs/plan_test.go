@@ -144,3 +144,30 @@ func TestOwnSummary(t *testing.T) {
 		t.Error("data that was checked for one job served another")
 	}
 }
+
+func TestScripts(t *testing.T) {
+	script := func(text string) *jobs.Job {
+		job, err := (&jobs.Job{Name: "s", Script: "s.star", ScriptText: text, Where: []string{"ok == 1"}}).Resolve([]string{"a", "b"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return job
+	}
+	job := script(`release("sum", total("x", min=0, max=9))`)
+	if got := job.ColumnsRead(); !slices.Equal(got, []string{"ok", "x"}) {
+		t.Errorf("the script reads %v", got)
+	}
+	s, err := newStudy(t, job, csvs("x,ok\n2,1\n9,0\n", "x,ok\n5,1\n")...)
+	if err != nil {
+		t.Fatal(jobs.Detail(err))
+	}
+	result, err := s.encrypted(t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantJSON(t, result.Value, `{"sum": 7}`, tolerance{})
+	_, err = newStudy(t, job, csvs("x,ok\n10,1\n")...)
+	wantError(t, err, jobs.CodeBadData, `a.csv, line 2, column "x"`)
+	_, err = jobs.Describe(t.Context(), script("\nrelease(nothing)"), s.group, nil)
+	wantError(t, err, jobs.CodeRefused, "s.star:2")
+}

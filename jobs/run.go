@@ -111,16 +111,16 @@ func prepare(ctx context.Context, job *Job, group Group, facts map[string]Facts,
 		if f, approved := facts[party]; f.Data || !approved || job.Program != "" {
 			c.contributors = append(c.contributors, party)
 		}
-		if d := data[party]; d != nil && d.job != job.dataKey() {
+		if d := data[party]; d != nil && d.job != resolved.dataKey() {
 			return nil, fmt.Errorf("%s's data was opened for another job", party)
 		}
 	}
 	if len(c.contributors) == 0 {
 		return nil, &Error{Code: CodeBadData, Parties: resolved.Parties, Message: "no party approved the job with data"}
 	}
-	k, err := resolved.kind()
+	k, err := resolved.kind(ctx)
 	if err != nil {
-		return nil, err
+		return nil, publicError(err, "")
 	}
 	program, err := k.program(ctx, c)
 	if err != nil {
@@ -129,10 +129,12 @@ func prepare(ctx context.Context, job *Job, group Group, facts map[string]Facts,
 	return &prepared{c, resolved, program}, nil
 }
 
-// dataKey identifies the job but for what Resolve fills in.
+// dataKey identifies the job as far as reading data depends on it. Only a script can ask who takes part.
 func (j *Job) dataKey() [32]byte {
 	bare := *j
-	bare.Parties, bare.Recipients, bare.Timeout = nil, nil, 0
+	if bare.Timeout = 0; j.Script == "" {
+		bare.Parties, bare.Recipients = nil, nil
+	}
 	return sha256.Sum256(bare.Marshal())
 }
 
