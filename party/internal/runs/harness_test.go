@@ -1,0 +1,307 @@
+package runs
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/hpke"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/witan-fhe/witan/internal/mesh"
+	"github.com/witan-fhe/witan/internal/testpreset"
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/party/internal/keyring/keyringtest"
+	"github.com/witan-fhe/witan/transport"
+	"github.com/witan-fhe/witan/transport/mem"
+)
+
+func TestMain(m *testing.M) {
+	testpreset.Install(8)
+	goleak.VerifyTestMain(m)
+}
+
+// world is a group of real drivers on a network in memory.
+type world struct {
+	t     testing.TB
+	ctx   context.Context
+	net   mem.Network
+	group Group
+	nodes map[string]*node
+	// wrap, if set, stands between a node and the network.
+	wrap func(name string, t transport.Transport) transport.Transport
+}
+
+// node is one member's disk and identity, and its driver while it is up.
+type node struct {
+	w      *world
+	member Member
+	sign   ed25519.PrivateKey
+	open   func([]byte) ([]byte, error)
+	store  *keyringtest.Store
+	dir    string
+	group  Group
+	mesh   *mesh.Mesh
+	*Driver
+
+	changed signal
+	mu      sync.Mutex
+	shares  []Event
+	blamed  []string
+	onPhase func(Phase)
+	onShare func(Event) error
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// newWorld starts members a, b, c and so on. Only a listens, unless listeners says more.
+func newWorld(t testing.TB, threshold, n int, listeners ...string) *world {
+	w := idleWorld(t, threshold, n, listeners...)
+	for _, name := range w.group.names() {
+		w.nodes[name].start()
+	}
+	return w
+}
+
+func idleWorld(t testing.TB, threshold, n int, listeners ...string) *world {
+	// A hang then fails its own test, with the errors of all nodes.
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	w := &world{t: t, ctx: ctx, nodes: map[string]*node{}, group: Group{Threshold: threshold, Combiner: "a"}}
+	rand.Read(w.group.ID[:])
+	for i := range n {
+		name := string(rune('a' + i))
+		if i >= 26 {
+			name = fmt.Sprint("z", i)
+		}
+		w.group.Members = append(w.group.Members, w.add(name, i == 0 || slices.Contains(listeners, name)).member)
+	}
+	for _, n := range w.nodes {
+		n.group = w.group
+	}
+	t.Cleanup(func() {
+		cancel()
+		for _, n := range w.nodes {
+			n.stop()
+		}
+	})
+	return w
+}
+
+func (w *world) add(name string, listens bool) *node {
+	public, private, _ := ed25519.GenerateKey(nil)
+	key, kdf, aead := must(hpke.MLKEM768X25519().GenerateKey()), hpke.HKDFSHA256(), hpke.AES256GCM()
+	n := &node{
+		w: w, sign: private, store: keyringtest.New(), dir: w.t.TempDir(), group: w.group,
+		open: func(sealed []byte) ([]byte, error) { return hpke.Open(key, kdf, aead, nil, sealed) },
+		member: Member{Name: name, Key: public, Listens: listens, Seal: func(plain []byte) ([]byte, error) {
+			return hpke.Seal(key.PublicKey(), kdf, aead, nil, plain)
+		}},
+	}
+	w.nodes[name] = n
+	w.t.Cleanup(n.stop) // before its folder is removed
+	return n
+}
+
+func (w *world) everyone() (members []transport.Member) {
+	for name, n := range w.nodes {
+		m := transport.Member{Name: name, Key: n.member.Key}
+		if n.member.Listens {
+			m.Address = name + ":1"
+		}
+		members = append(members, m)
+	}
+	slices.SortFunc(members, func(a, b transport.Member) int { return slices.Compare([]byte(a.Name), []byte(b.Name)) })
+	return members
+}
+
+func (n *node) start(adjust ...func(*Driver)) {
+	name := n.member.Name
+	link := n.w.net.Join(name)
+	if n.w.wrap != nil {
+		link = n.w.wrap(name, link)
+	}
+	n.mesh = must(mesh.New(mesh.Config{Transport: link, Self: name, Members: n.w.everyone(), Combiner: "a", Group: "test"}))
+	n.Driver = must(New(Config{
+		Self: name, Sign: n.sign, Open: n.open, Group: n.group, Mesh: n.mesh, Store: n.store, Dir: n.dir,
+		Failover: 300 * time.Millisecond,
+		Hooks: Hooks{
+			Changed: n.changed.fire,
+			Phase: func(_ [32]byte, p Phase) {
+				n.mu.Lock()
+				hook := n.onPhase
+				n.mu.Unlock()
+				if hook != nil {
+					hook(p)
+				}
+			},
+			Share: func(e Event) error {
+				n.mu.Lock()
+				n.shares = append(n.shares, e)
+				hook := n.onShare
+				n.mu.Unlock()
+				if hook != nil {
+					return hook(e)
+				}
+				return nil
+			},
+			Misbehaved: func(peer string, _ error) {
+				n.mu.Lock()
+				n.blamed = append(n.blamed, peer)
+				n.mu.Unlock()
+				n.changed.fire()
+			},
+		},
+	}))
+	for _, f := range adjust {
+		f(n.Driver)
+	}
+	n.mesh.Start()
+}
+
+// stop cuts the node off first, so that its peers get no last word from it.
+func (n *node) stop() {
+	if n.mesh != nil {
+		n.mesh.Close()
+		n.Close()
+	}
+}
+
+func (n *node) restart() {
+	n.stop()
+	n.hook(nil, nil)
+	n.start()
+}
+
+func (n *node) hook(onPhase func(Phase), onShare func(Event) error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.onPhase, n.onShare = onPhase, onShare
+}
+
+// gave lists the shares that the node has given in one protocol.
+func (n *node) gave(protocol string) []Event {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(n.shares), func(e Event) bool { return e.Protocol != protocol })
+}
+
+func (n *node) blames(peer string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Contains(n.blamed, peer)
+}
+
+// await blocks until something is true of the node.
+func (n *node) await(what string, holds func() bool) {
+	n.w.t.Helper()
+	// Not every change fires the signal, so look again now and then.
+	for !n.changed.until(n.w.ctx, 50*time.Millisecond, holds) {
+		if n.w.ctx.Err() != nil {
+			n.w.t.Fatalf("%s never %s", n.member.Name, what)
+		}
+	}
+}
+
+// letters turns "abc" into those members' names.
+func letters(names string) (all []string) {
+	for _, r := range names {
+		all = append(all, string(r))
+	}
+	return all
+}
+
+// begin calls f at each named node at once. The result waits for their errors.
+func (w *world) begin(names []string, f func(*node) error) (wait func() map[string]error) {
+	var wg sync.WaitGroup
+	errs := make([]error, len(names))
+	for i, name := range names {
+		n := w.nodes[name]
+		wg.Go(func() { errs[i] = f(n) })
+	}
+	return func() map[string]error {
+		wg.Wait()
+		byName := map[string]error{}
+		for i, name := range names {
+			byName[name] = errs[i]
+		}
+		return byName
+	}
+}
+
+func (w *world) succeed(wait func() map[string]error) {
+	w.t.Helper()
+	var all []error
+	for name, err := range wait() {
+		if err != nil {
+			all = append(all, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	if all != nil {
+		w.t.Fatal(errors.Join(all...))
+	}
+}
+
+func (w *world) ceremony() *world {
+	w.t.Helper()
+	w.succeed(w.begin(w.group.names(), func(n *node) error { return n.Ceremony(w.ctx) }))
+	return w
+}
+
+func newJob() (job Job) {
+	rand.Read(job.ID[:])
+	return job
+}
+
+// program is a job's program, which checks its own results.
+type program func(*machine) error
+
+func (w *world) running(job Job, p program) func(*node) error {
+	return func(n *node) error {
+		return n.Run(w.ctx, job, func(ctx context.Context, c compute.Collective) error {
+			return p(&machine{ctx: ctx, Collective: c, self: n.member.Name, members: n.group.names()})
+		})
+	}
+}
+
+// run takes the named nodes through a job, which must succeed.
+func (w *world) run(job Job, names string, p program) {
+	w.t.Helper()
+	w.succeed(w.begin(letters(names), w.running(job, p)))
+}
+
+// crashAt stops a node as it enters a phase, and returns once it is down.
+func (w *world) crashAt(name string, job Job, phase Phase, p program) (down func()) {
+	n, reached := w.nodes[name], make(chan struct{})
+	d := n.Driver
+	n.hook(func(at Phase) {
+		if at == phase {
+			close(reached)
+			<-d.ctx.Done()
+		}
+	}, nil)
+	ended := w.begin([]string{name}, w.running(job, p))
+	return func() {
+		select {
+		case <-reached:
+		case <-w.ctx.Done():
+		}
+		n.stop()
+		ended()
+	}
+}
+
+func hasParties[E error](err error, parties func(E) []string, want string) bool {
+	var e E
+	return errors.As(err, &e) && slices.Equal(parties(e), letters(want))
+}
