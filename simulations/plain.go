@@ -3,19 +3,14 @@ package simulations
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/party"
 )
 
-const (
-	plainBackend = "plain"
-
-	codeRejected     = "rejected"
-	codeMissingInput = "missing_input"
-)
+const plainBackend = "plain"
 
 // RunPlain computes the scenario's results without nodes or encryption, in a
 // moment. Of the faults, only rejections count.
@@ -24,22 +19,21 @@ func RunPlain(ctx context.Context, s *Scenario) (*Report, error) {
 	for _, step := range s.steps {
 		began := time.Now()
 		result, err := s.runPlain(ctx, step)
-		failure, isFailure := errors.AsType[*jobs.Error](err)
-		if err != nil && !isFailure {
+		failed, ok := errors.AsType[*jobs.Error](err)
+		if ok {
+			failed = &jobs.Error{Code: failed.Code, Parties: failed.Parties, Message: jobs.Detail(err)}
+		} else if err != nil {
 			return nil, err
 		}
-		if failure != nil {
-			failure = &jobs.Error{Code: failure.Code, Parties: failure.Parties, Message: jobs.Detail(err)}
-		}
 		cost := Cost{Time: time.Since(began)}
-		r.Jobs, r.Total = append(r.Jobs, Outcome{step.job, result, failure, cost}), r.Total.plus(cost)
+		r.Jobs, r.Total = append(r.Jobs, Outcome{step.job, result, failed, cost}), r.Total.plus(cost)
 	}
 	return r, nil
 }
 
 func (s *Scenario) runPlain(ctx context.Context, step step) (*jobs.Result, error) {
-	if failure := s.vetoes(step.job); failure != nil {
-		return nil, failure
+	if vetoes := s.vetoes(step.job); vetoes != nil {
+		return nil, vetoes
 	}
 	data, err := s.openData(ctx, step.job)
 	if err != nil {
@@ -59,8 +53,7 @@ func (s *Scenario) vetoes(job *jobs.Job) *jobs.Error {
 	if names == nil {
 		return nil
 	}
-	slices.Sort(names)
-	return &jobs.Error{Code: codeRejected, Parties: names, Message: strings.Join(names, " and ") + " rejected the job"}
+	return failure(party.CodeRejected, names, "rejected the job")
 }
 
 // openData checks every party's data, and names all parties whose data is bad.
@@ -73,8 +66,8 @@ func (s *Scenario) openData(ctx context.Context, job *jobs.Job) (map[string]*job
 			continue
 		}
 		var err error
-		data[name], err = jobs.Open(ctx, job, s.party(name).source())
-		if failure, ok := errors.AsType[*jobs.Error](err); ok && failure.Code == jobs.CodeBadData {
+		data[name], err = jobs.Open(ctx, job, *s.party(name).source())
+		if failed, ok := errors.AsType[*jobs.Error](err); ok && failed.Code == jobs.CodeBadData {
 			bad, details = append(bad, name), append(details, name+": "+jobs.Detail(err))
 		} else if err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"time"
 
@@ -102,6 +103,31 @@ func (o object) MarshalJSON() ([]byte, error) {
 	return slices.Concat([]byte("{"), bytes.Join(fields, []byte(",")), []byte("}")), nil
 }
 
+// add takes over the fields of a JSON object. One that is there already must be equal.
+func (o *object) add(data json.RawMessage) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if _, err := decoder.Token(); err != nil && len(data) > 0 {
+		return err
+	}
+	for decoder.More() {
+		key, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return err
+		}
+		i := slices.IndexFunc(*o, func(f field) bool { return f.name == key })
+		if i < 0 {
+			*o = append(*o, field{fmt.Sprint(key), value})
+		} else if !reflect.DeepEqual((*o)[i].value, value) {
+			return fmt.Errorf("%s differs from what another recipient got", key)
+		}
+	}
+	return nil
+}
+
 // encode leaves the signs of conditions such as "age > 60" as they are.
 func encode(v any) ([]byte, error) {
 	var buf bytes.Buffer
@@ -115,8 +141,9 @@ func encode(v any) ([]byte, error) {
 func (r *Report) WriteText(w io.Writer) error {
 	var buf bytes.Buffer
 	for _, o := range r.Jobs {
+		fmt.Fprintf(&buf, "== %s\n", o.Job.Name)
 		if o.Err != nil {
-			fmt.Fprintf(&buf, "%s failed (%s): %s\n", o.Job.Name, o.Err.Code, o.Err.Message)
+			fmt.Fprintf(&buf, "failed (%s): %s\n", o.Err.Code, o.Err.Message)
 		} else if err := report.Text(&buf, o.Job, o.Result); err != nil {
 			return fmt.Errorf("job %s: %w", o.Job.Name, err)
 		}

@@ -43,7 +43,7 @@ type Scenario struct {
 
 // step is one job, and what happens to the group before it.
 type step struct {
-	changes []change
+	changes []plannedChange
 	group   jobs.Group // after the changes
 	job     *jobs.Job  // resolved
 }
@@ -68,8 +68,12 @@ type member struct {
 	Backend string  `yaml:"backend"`
 }
 
-func (m member) source() jobs.Source {
-	return jobs.Source{Path: m.Data, Sheet: m.Sheet, Decimal: m.Decimal, Weight: m.Weight}
+// source is nil for a party without data.
+func (m member) source() *jobs.Source {
+	if m.Data == "" {
+		return nil
+	}
+	return &jobs.Source{Path: m.Data, Sheet: m.Sheet, Decimal: m.Decimal, Weight: m.Weight}
 }
 
 type fault struct {
@@ -88,6 +92,11 @@ type change struct {
 	Threshold int      `yaml:"threshold"`
 	Combiner  string   `yaml:"combiner"`
 	Rekey     bool     `yaml:"rekey"`
+}
+
+type plannedChange struct {
+	change
+	from, to jobs.Group
 }
 
 // Load reads and checks a scenario file. Errors give file and line.
@@ -136,8 +145,8 @@ func (s *Scenario) checkParties(root yamlfile.Node, _ *scenarioFile) error {
 	names := s.names()
 	for i := range s.parties {
 		p, at := &s.parties[i], root.At("parties", i)
-		if err := checkName(p.Name); err != nil {
-			return at.At("name").Errorf("%v", err)
+		if p.Name == "" || p.Name != filepath.Base(p.Name) || p.Name[0] == '.' {
+			return at.At("name").Errorf("%q cannot be a party's name", p.Name)
 		}
 		if slices.Index(names, p.Name) != i {
 			return at.At("name").Errorf("the party %s is listed twice", p.Name)
@@ -234,11 +243,11 @@ func (s *Scenario) planSteps(root yamlfile.Node, file *scenarioFile) error {
 			if c.Before != job.Name {
 				continue
 			}
+			before := group
 			if group, err = s.apply(root.At("reshares", j), c, group); err != nil {
 				return err
 			}
-			c.Threshold, c.Combiner = group.Threshold, group.Combiner
-			next.changes = append(next.changes, c)
+			next.changes = append(next.changes, plannedChange{c, before, group})
 		}
 		if next.job, err = job.Resolve(group.Members); err != nil {
 			return root.At("jobs", i).Errorf("job %s: %v", job.Name, err)

@@ -1,14 +1,20 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/witan-fhe/witan/internal/api"
 	"github.com/witan-fhe/witan/internal/suggest"
+	"github.com/witan-fhe/witan/party"
 )
 
 // app holds the flags that every command takes.
@@ -22,6 +28,7 @@ func (a *app) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.home, "home", "", "the party's `folder` (default $WITAN_HOME, or ~/.witan)")
 	flags.BoolVar(&a.json, "json", false, "print JSON for programs, not text for people")
+	flags.StringVar(&a.passphraseFile, "passphrase-file", "", "read the passphrase from this `file` (default $WITAN_PASSPHRASE_FILE, or ask)")
 	_ = root.MarkPersistentFlagDirname("home")
 }
 
@@ -38,6 +45,50 @@ func (a *app) homeDir() (string, error) {
 		dir = filepath.Join(user, ".witan")
 	}
 	return filepath.Abs(dir)
+}
+
+func (a *app) existingHome() (string, error) {
+	home, err := a.homeDir()
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(home); errors.Is(err, fs.ErrNotExist) {
+		return "", withHint(fmt.Errorf("there is no home at %s", home), "make one with 'witan init', or name yours with --home")
+	}
+	return home, nil
+}
+
+type runFunc = func(cmd *cobra.Command, args []string) error
+
+// withNode hands a command the client of the home's node.
+func (a *app) withNode(run func(cmd *cobra.Command, args []string, node *api.Client) error) runFunc {
+	return func(cmd *cobra.Command, args []string) error {
+		home, err := a.homeDir()
+		if err != nil {
+			return err
+		}
+		return run(cmd, args, api.NewClient(home))
+	}
+}
+
+// restartPatience is how long a wait outlasts the node's absence.
+const restartPatience = time.Minute
+
+// acrossRestarts repeats a request for as long as it fails only because the node is briefly away.
+func acrossRestarts(ctx context.Context, request func() error) error {
+	for lastSeen := time.Now(); ; {
+		err := request()
+		if errors.Is(err, api.ErrStopped) || errors.Is(err, party.ErrClosed) {
+			lastSeen = time.Now()
+		} else if !errors.Is(err, api.ErrNotRunning) || time.Since(lastSeen) > restartPatience {
+			return err
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // exactly checks the arguments, and names those that are missing.

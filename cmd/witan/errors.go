@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
-	"github.com/spf13/cobra"
+	"github.com/witan-fhe/witan/internal/api"
+	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/party"
 )
 
 // errReported ends a command that has already printed why it failed.
@@ -30,16 +33,58 @@ func (e startError) Unwrap() error { return e.error }
 
 func cannotStart(err error) error { return startError{err} }
 
-// complain prints an error and a hint on standard error, and returns the exit status.
-func complain(_ *cobra.Command, err error) int {
-	if !errors.Is(err, errReported) {
-		fmt.Fprintln(os.Stderr, "witan:", err)
-		if h, ok := errors.AsType[hinted](err); ok {
-			fmt.Fprintln(os.Stderr, "hint:", h.hint)
+// hint returns advice on an error, or nothing.
+func hint(err error) string {
+	if h, ok := errors.AsType[hinted](err); ok {
+		return h.hint
+	}
+	for _, known := range []struct {
+		err  error
+		hint string
+	}{
+		{api.ErrNotRunning, "start it with 'witan serve', or name its folder with --home"},
+		{api.ErrStopped, "its log says why; 'witan job list' shows what it took in before that"},
+		{party.ErrUnknownJob, "'witan status' lists the jobs that have reached this node, and who is offline"},
+		{party.ErrPassphrase, "it is the one chosen at 'witan init'; in a file, it is the whole first line"},
+		{party.ErrNoHome, "make one with 'witan init', or name yours with --home"},
+		{party.ErrInUse, "'witan status' shows the node that is running there"},
+	} {
+		if errors.Is(err, known.err) {
+			return known.hint
 		}
 	}
-	if errors.As(err, new(startError)) {
-		return exitCannotStart
+	if failed, ok := errors.AsType[*jobs.Error](err); ok {
+		return map[string]string{
+			party.CodeMissingInput: "ask them to run 'witan doctor', then submit the job again, perhaps with a longer timeout",
+			party.CodeNoQuorum:     "ask them to run 'witan doctor', then submit the job again, perhaps with a longer timeout",
+			jobs.CodeIDMismatch:    "the parties' files must hold exactly the same ids, in any order",
+		}[failed.Code]
 	}
-	return exitFailed
+	return ""
+}
+
+// complain prints an error and a hint on standard error, and returns the exit
+// status. With --json, a command that could start also gives the error as JSON.
+func (a *app) complain(err error) int {
+	status := exitFailed
+	if errors.As(err, new(startError)) {
+		status = exitCannotStart
+	}
+	if errors.Is(err, errReported) {
+		return status
+	}
+	for line := range strings.Lines("witan: " + err.Error()) {
+		fmt.Fprintln(os.Stderr, harmless(strings.TrimSuffix(line, "\n")))
+	}
+	if advice := hint(err); advice != "" {
+		fmt.Fprintln(os.Stderr, "hint:", advice)
+	}
+	if a.json && status == exitFailed {
+		refusal, ok := errors.AsType[*api.Error](err)
+		if !ok {
+			refusal = &api.Error{Code: "failed", Message: err.Error()}
+		}
+		_ = writeJSON(os.Stdout, map[string]any{"error": refusal})
+	}
+	return status
 }

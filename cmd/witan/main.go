@@ -27,8 +27,8 @@ func run() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 
-	started := false
-	root := newRoot(new(app))
+	a, started := new(app), false
+	root := newRoot(a)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		started = err == nil
@@ -44,7 +44,7 @@ func run() int {
 	case !started:
 		err = cannotStart(withHint(err, "see '%s --help'", cmd.CommandPath()))
 	}
-	return complain(cmd, err)
+	return a.complain(err)
 }
 
 func newRoot(a *app) *cobra.Command {
@@ -66,7 +66,10 @@ Try it on one machine with 'witan demo'. For a real group, start with 'witan ini
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Trying it out:", []*cobra.Command{a.simulateCommand()}},
+		{"Trying it out:", []*cobra.Command{a.demoCommand(), a.simulateCommand()}},
+		{"Setting up:", []*cobra.Command{a.initCommand(), a.cardCommand(), a.groupCommand(), a.serveCommand()}},
+		{"Working:", []*cobra.Command{a.jobCommand(), a.statusCommand(), a.auditCommand(), a.receiptCommand()}},
+		{"Looking after a node:", []*cobra.Command{a.doctorCommand(), a.backupCommand(), a.restoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

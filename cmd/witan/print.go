@@ -19,6 +19,19 @@ func (a *app) print(cmd *cobra.Command, value any, text func(*printer)) error {
 	return writeText(cmd.OutOrStdout(), text)
 }
 
+// printID is print for a command that makes something: the id stands alone on
+// standard output, for scripts to capture, and the words go to standard error.
+func (a *app) printID(cmd *cobra.Command, id string, value any, text func(*printer)) error {
+	if a.json {
+		return writeJSON(cmd.OutOrStdout(), value)
+	}
+	if err := writeText(cmd.ErrOrStderr(), text); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), id)
+	return err
+}
+
 func writeJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

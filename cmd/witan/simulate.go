@@ -1,33 +1,120 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
+
 	"github.com/spf13/cobra"
 
+	"github.com/witan-fhe/witan/schemes"
 	"github.com/witan-fhe/witan/simulations"
 )
 
+type simulateFlags struct {
+	backend          backendFlags
+	plain, inProcess bool
+	keep             string
+}
+
+func (f *simulateFlags) addTo(cmd *cobra.Command) {
+	f.backend.addTo(cmd)
+	cmd.Flags().BoolVar(&f.plain, "plain", false, "compute without nodes or encryption, in a moment")
+	cmd.Flags().BoolVar(&f.inProcess, "in-process", false, "run all nodes inside this process")
+	cmd.Flags().StringVar(&f.keep, "keep", "", "leave the parties' homes and logs in this `folder`")
+	cmd.MarkFlagsMutuallyExclusive("plain", "in-process")
+	cmd.MarkFlagsMutuallyExclusive("plain", "keep")
+}
+
 func (a *app) simulateCommand() *cobra.Command {
-	var plain bool
+	var flags simulateFlags
 	cmd := &cobra.Command{
 		Use:   "simulate SCENARIO",
 		Short: "Play a scenario file with a node for each party on this machine",
-		Args:  exactly("SCENARIO"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			scenario, err := simulations.Load(args[0])
+		Long: `Start a node process for each party of a scenario, make the keys, run the jobs in
+order and strike the scenario's faults. Progress goes to standard error.
+
+The exit status is 0 if every job succeeded, 1 if any failed, and 2 if the
+scenario could not be played. 'witan demo --write DIR' gives one to start from.`,
+		Args: exactly("SCENARIO"),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.simulate(cmd, args[0], &flags) },
+	}
+	flags.addTo(cmd)
+	return cmd
+}
+
+func (a *app) demoCommand() *cobra.Command {
+	var flags simulateFlags
+	var write string
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Take three nodes through key making and two jobs on synthetic data",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if write != "" {
+				path, err := simulations.WriteDemo(write)
+				if err != nil {
+					return err
+				}
+				return a.print(cmd, map[string]string{"scenario": path}, func(p *printer) {
+					p.line("Wrote the demo. Play it with: witan simulate %s", path)
+				})
+			}
+			dir, err := os.MkdirTemp("", "witan-demo")
 			if err != nil {
 				return cannotStart(err)
 			}
-			report, err := simulations.RunPlain(cmd.Context(), scenario)
+			defer os.RemoveAll(dir)
+			path, err := simulations.WriteDemo(dir)
 			if err != nil {
 				return cannotStart(err)
 			}
-			if err := a.print(cmd, report, func(p *printer) { p.with(report.WriteText) }); err != nil || !report.Failed() {
-				return err
-			}
-			return errReported
+			cmd.PrintErrln("A clinic, a lab and a gym hold different facts about 400 synthetic people.")
+			return a.simulate(cmd, path, &flags)
 		},
 	}
-	cmd.Flags().BoolVar(&plain, "plain", false, "compute without nodes or encryption")
-	_ = cmd.MarkFlagRequired("plain")
+	flags.addTo(cmd)
+	cmd.Flags().StringVar(&write, "write", "", "only write the scenario and its data into this `folder`")
 	return cmd
+}
+
+func (a *app) simulate(cmd *cobra.Command, path string, flags *simulateFlags) error {
+	scenario, err := simulations.Load(path)
+	if err != nil {
+		return cannotStart(err)
+	}
+	report, err := play(cmd, scenario, flags)
+	if err != nil {
+		return cannotStart(err)
+	}
+	if err := a.print(cmd, report, func(p *printer) { p.with(report.WriteText) }); err != nil || !report.Failed() {
+		return err
+	}
+	return errReported
+}
+
+func play(cmd *cobra.Command, scenario *simulations.Scenario, flags *simulateFlags) (report *simulations.Report, err error) {
+	ctx := cmd.Context()
+	if flags.plain {
+		return simulations.RunPlain(ctx, scenario)
+	}
+	options := simulations.Options{
+		Backend:   string(flags.backend.name),
+		GPUMemory: int64(flags.backend.memory),
+		Progress:  cmd.ErrOrStderr(),
+		OpenBackend: func(name string) (*schemes.Backend, error) {
+			backend, _, err := (&backendFlags{backendName(name), flags.backend.memory}).open()
+			return backend, err
+		},
+	}
+	if flags.keep != "" {
+		if options.Dir, err = filepath.Abs(flags.keep); err != nil {
+			return nil, err
+		}
+	}
+	if !flags.inProcess {
+		if options.Command, err = os.Executable(); err != nil {
+			return nil, err
+		}
+	}
+	return simulations.Run(ctx, scenario, options)
 }

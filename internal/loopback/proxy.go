@@ -12,6 +12,8 @@ import (
 type Proxy struct {
 	// Name is the HOST:PORT that clients may ask for, and Target is where it leads.
 	Name, Target string
+	// Dial, if set, replaces net.Dial.
+	Dial func(network, address string) (net.Conn, error)
 	// Tunnels counts the connections that were let through.
 	Tunnels atomic.Int64
 }
@@ -21,7 +23,11 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "not allowed", http.StatusForbidden)
 		return
 	}
-	server, err := new(net.Dialer).DialContext(r.Context(), "tcp", p.Target)
+	dial := p.Dial
+	if dial == nil {
+		dial = net.Dial
+	}
+	server, err := dial("tcp", p.Target)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/witan-fhe/witan/internal/api"
+	"github.com/witan-fhe/witan/internal/report"
+	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/party"
+)
+
+func (a *app) resultCommand() *cobra.Command {
+	var wait bool
+	var out, receipt string
+	cmd := &cobra.Command{
+		Use:     "result JOB",
+		Short:   "Show or save a job's result",
+		Example: "  witan job result JOB --wait\n  witan job result JOB --out report.html --receipt receipt.json",
+		Args:    exactly("JOB"),
+		RunE: a.withJob(func(cmd *cobra.Command, node *api.Client, job *party.JobStatus) error {
+			if out != "" {
+				if err := report.CheckPath(out); err != nil {
+					return cannotStart(err)
+				}
+			}
+			if !wait && job.State != "done" && job.State != "failed" {
+				return withHint(fmt.Errorf("%s has not ended: %s", job.Name, activity(*job)), "wait for it with --wait")
+			}
+			var result *party.Result
+			if err := acrossRestarts(cmd.Context(), func() (err error) {
+				result, err = node.Result(cmd.Context(), job.ID)
+				return err
+			}); err != nil {
+				return err
+			}
+			if receipt != "" {
+				if err := saveReceipt(cmd.Context(), node, job.ID, receipt); err != nil {
+					return err
+				}
+			}
+			return a.showResult(cmd, job, result, out)
+		}),
+	}
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the job ends, also while the node restarts")
+	cmd.Flags().StringVar(&out, "out", "", "save the result in this `file`: .csv, .json, .html or .npy")
+	cmd.Flags().StringVar(&receipt, "receipt", "", "save the parties' signed receipt in this `file`")
+	return cmd
+}
+
+func saveReceipt(ctx context.Context, node *api.Client, id, path string) error {
+	receipt, err := node.Receipt(ctx, id)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, receipt, 0o600)
+}
+
+func (a *app) showResult(cmd *cobra.Command, job *party.JobStatus, result *party.Result, out string) error {
+	if result.Job == nil {
+		return a.print(cmd, job, func(p *printer) { p.line("The %s is done.", job.Kind) })
+	}
+	if !result.Recipient {
+		return fmt.Errorf("%s is done, and its result went to %s only", job.Name, strings.Join(result.Job.Recipients, ", "))
+	}
+	in := report.Input{Job: result.Job, Result: &result.Result, ID: result.ID}
+	for _, vote := range result.Approved {
+		in.Approvals = append(in.Approvals, report.Approval{Party: vote.Party, Time: vote.Time})
+	}
+	switch {
+	case out != "":
+		if err := report.Save(out, in); err != nil {
+			return err
+		}
+		return a.print(cmd, map[string]string{"id": result.ID, "file": out}, func(p *printer) { p.line("Wrote %s.", out) })
+	case a.json:
+		return report.JSON(cmd.OutOrStdout(), in)
+	}
+	return report.Text(cmd.OutOrStdout(), result.Job, &result.Result)
+}
+
+func (a *app) receiptCommand() *cobra.Command {
+	var groupFile, id string
+	verify := &cobra.Command{
+		Use:   "verify RECEIPT --group GROUP_FILE",
+		Short: "Check a receipt's signatures against a group file; it needs no node or home",
+		Args:  exactly("RECEIPT"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			group, err := party.ReadGroup(groupFile)
+			if err == nil && id != "" {
+				err = group.Confirm(id)
+			}
+			if err != nil {
+				return err
+			}
+			receipt, err := os.ReadFile(args[0])
+			if err != nil {
+				return err
+			}
+			v, err := party.VerifyReceipt(receipt, group)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			return a.print(cmd, v, func(p *printer) {
+				p.line("The receipt is valid for the group %s.", group.ID())
+				p.row("job", v.Job.Name+" ("+v.ID+")")
+				for _, vote := range v.Approved {
+					p.row("approved by", vote.Party+", "+vote.Time.Local().Format(timeLayout))
+				}
+				p.row("result signed by", strings.Join(v.Vouched, ", "))
+				p.line("")
+				p.with(func(w io.Writer) error { return report.Text(w, v.Job, &jobs.Result{Value: v.Result}) })
+			})
+		},
+	}
+	verify.Flags().StringVar(&groupFile, "group", "", "the group's `file`")
+	verify.Flags().StringVar(&id, "id", "", "the group's `id`, to confirm that file")
+	_ = verify.MarkFlagRequired("group")
+	return parent("receipt", "Check that the parties approved a job and signed its result", verify)
+}
