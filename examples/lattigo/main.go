@@ -1,78 +1,82 @@
-// Command lattigo computes with Lattigo under witan's collective keys, and
-// releases the result through witan's flooded decryption.
+// Command lattigo computes with Lattigo under a group's collective keys, and
+// releases the result through the group's nodes.
 //
-// Three parties each hold a synthetic reading for four sensors. They learn the
-// variance of each sensor's readings, and nothing else.
+// Three parties each hold a synthetic reading for four sensors, and learn the
+// variance of each sensor's readings. Their nodes run in this one process.
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"io"
 	"log"
 	"os"
+	"path/filepath"
 
-	"github.com/tuneinsight/lattigo/v6/core/rlwe"
-	"github.com/tuneinsight/lattigo/v6/schemes/bgv"
-
-	"github.com/witan-fhe/witan/schemes"
-	"github.com/witan-fhe/witan/schemes/bfv"
-	"github.com/witan-fhe/witan/schemes/lattigo"
+	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/party"
+	"github.com/witan-fhe/witan/transport/mem"
 )
 
-var readings = [][]uint64{{10, 20, 7, 100}, {13, 20, 1, 40}, {16, 20, 4, 70}}
+var readings = map[string][]uint64{"ann": {10, 20, 7, 100}, "bob": {13, 20, 1, 40}, "cy": {16, 20, 4, 70}}
 
-func main() { run(os.Stdout) }
-
-func run(out io.Writer) {
-	preset := must(schemes.PresetByName("n14"))
-	ev := must(schemes.NewEvaluator(nil, schemes.Setting{Preset: preset, Parties: len(readings)}))
-	group := newGroup(ev)
-	keys := group.makeKeys()
-
-	// Lattigo gets the parameters, the keys and the inputs, and does the computing.
-	prime := preset.PlainPrimes()[0]
-	params := must(lattigo.BFVParameters(preset, prime))
-	evaluator := bgv.NewEvaluator(params, must(lattigo.EvaluationKeys(keys)), true)
-
-	fresh := must(ev.Setting().BFV(prime, preset.TopLevel()))
-	var inputs []*rlwe.Ciphertext
-	for _, values := range readings {
-		inputs = append(inputs, must(lattigo.Ciphertext(must(ev.Encrypt(must(bfv.Encode(ev, fresh, values)), keys.Public)))))
-	}
-	// The squared differences of all pairs sum to n·(n−1) times the variance.
-	var total *rlwe.Ciphertext
-	pairs := 0
-	for i, x := range inputs {
-		for _, y := range inputs[:i] {
-			difference := must(evaluator.SubNew(x, y))
-			square := must(evaluator.MulRelinNew(difference, difference))
-			if pairs++; total != nil {
-				square = must(evaluator.AddNew(total, square))
-			}
-			total = square
-		}
-	}
-
-	// Lattigo tracks no noise, and flooding needs a bound: take the same steps on a Meta.
-	difference := must(must(fresh.Encrypt()).Sum(2))
-	declared := must(must(must(difference.Mul(difference)).Relinearize()).Sum(pairs))
-	result := must(lattigo.Import(ev, total, declared))
-	result = must(ev.Lower(result, must(result.Meta().ForRelease()).Level()))
-
-	sums := make([]uint64, len(readings[0]))
-	check(bfv.Decode(group.release(result), sums))
-	for sensor, sum := range sums {
-		fmt.Fprintf(out, "sensor %d: variance %g\n", sensor+1, float64(sum)/float64(2*pairs))
-	}
-}
-
-func check(err error) {
-	if err != nil {
+func main() {
+	if err := run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func must[T any](v T, err error) T {
-	check(err)
-	return v
+func run(ctx context.Context) error {
+	homes, err := os.MkdirTemp("", "witan-lattigo")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(homes)
+
+	var cards []*party.Card
+	passphrase := party.NewKey()
+	for name := range readings {
+		card, err := party.Init(filepath.Join(homes, name), party.Setup{Name: name, Passphrase: passphrase})
+		if err != nil {
+			return err
+		}
+		cards = append(cards, card)
+	}
+	group, err := party.NewGroup(cards, "ann", 2)
+	if err != nil {
+		return err
+	}
+
+	var network mem.Network
+	nodes := map[string]*party.Node{}
+	for name, own := range readings {
+		nodes[name], err = party.Start(party.Config{
+			Home: filepath.Join(homes, name), Passphrase: passphrase, Group: group, Transport: network.Join(name),
+			Programs: map[string]compute.Program{"variances": variances(own)},
+			Approve: func(_ context.Context, review *party.Review) (*jobs.Source, error) {
+				if review.Job.Program != "variances" {
+					return nil, errors.New("not the job that we agreed on")
+				}
+				return nil, nil
+			},
+		})
+		if err != nil {
+			return err
+		}
+		defer nodes[name].Close()
+	}
+
+	// Only ann, the combiner, runs Lattigo. The others cannot check what she asks
+	// them to decrypt, so the job must say that they trust her.
+	job, err := nodes["bob"].Submit(ctx, &jobs.Job{Name: "sensors", Program: "variances", TrustCombiner: true}, nil)
+	if err != nil {
+		return err
+	}
+	result, err := nodes["bob"].Result(ctx, job.ID)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("variances: %s\n", result.Value)
+	return nil
 }
