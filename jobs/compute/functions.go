@@ -88,11 +88,12 @@ func (v Vector) sign(gap float64, damped bool) Vector {
 	if !(gap > 0) {
 		return v.m.fail("a gap must be positive, not %g", gap)
 	}
-	if gap < size/(1<<36) {
+	if gap < size/(1<<45) {
 		return v.m.fail("%w: values up to %g cannot be told apart to within %g", ErrNoRoom, size, gap)
 	}
 	x := v.Scale(1 / size)
-	for least := gap / size; ; {
+	// Rounding errors in an element may have narrowed the gap a little.
+	for least := gap/size - 0x1p-46; ; {
 		f := flatten
 		if least < 0.45 {
 			f = portable.Steep

@@ -140,9 +140,9 @@ func TestFunctions(t *testing.T) {
 		"abs":     {func(m *compute.Machine) vector { return given(m, -100, 100, signed...).Abs(0.1) }, each(math.Abs, signed), 1e-5},
 		"largest": {func(m *compute.Machine) vector { return given(m, 0, 1e6, 5, 999998, 999999, 0, 17).Largest(1) }, []float64{999999}, 0.1},
 		"greater integers": {func(m *compute.Machine) vector {
-			in := compute.Input{Name: "x", Owners: members[1:2], Len: 4, Max: 1e9}
-			x := m.Ints(in, func(string) ([]int64, error) { return []int64{0, 5e8, 5e8 + 1, 1e9}, nil })
-			return x.Greater(m.Const(5e8), 0)
+			in := compute.Input{Name: "x", Owners: members[1:2], Len: 4, Max: 1 << 44}
+			x := m.Ints(in, func(string) ([]int64, error) { return []int64{0, 1e13, 1e13 + 1, 1 << 44}, nil })
+			return x.Greater(m.Const(1e13), 0)
 		}, []float64{0, 0, 1, 1}, 1e-6},
 		"approximate": {
 			func(m *compute.Machine) vector { return given(m, 0.5, 500, positive...).Approximate(math.Log, 255) },

@@ -238,7 +238,7 @@ func (r *run) sign(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value
 	if err := starlark.UnpackArgs("sign", args, kwargs, "x", &x, "gap?", &gap); err != nil {
 		return nil, err
 	}
-	if zero := x.with(r.m.Const(0), 0); x.v.Whole() {
+	if zero := x.with(r.m.Const(0), 0); x.v.Whole() && gap == 0 {
 		return sub(greater(x.secret, zero, 0), greater(zero, x.secret, 0)), nil
 	}
 	return x.with(x.real().Sign(gapOr(float64(gap), x.real())), 0), nil
@@ -252,7 +252,8 @@ func (r *run) abs(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value,
 	if err := starlark.UnpackArgs("abs", args, kwargs, "x", &x, "gap?", &gap); err != nil {
 		return nil, err
 	}
-	return x.with(x.v.Abs(gapOr(float64(gap)*math.Pow10(x.decimals), x.v)), x.decimals), nil
+	s := x.roughly(float64(gap))
+	return s.with(s.v.Abs(gapOr(float64(gap), s.v)), s.decimals), nil
 }
 
 // extreme is max or min: of one secret's elements, or element by element of several.
@@ -273,21 +274,21 @@ func (r *run) extreme(name string, direction float64) function {
 		}
 		values := make([]*secret, len(items))
 		for i, item := range items {
-			var err error
-			if values[i], err = r.lift(item); err != nil {
+			value, err := r.lift(item)
+			if err != nil {
 				return nil, err
 			}
+			values[i] = value.roughly(float64(gap))
 		}
 		v, decimals := align(values...)
 		for i := range v {
 			v[i] = v[i].Scale(direction)
 		}
-		units := float64(gap) * math.Pow10(decimals)
 		if len(args) == 1 && isSecret(args[0]) {
-			return &secret{r: r, v: v[0].Largest(gapOr(units, v[0].Sub(v[0]))).Scale(direction), decimals: decimals}, nil
+			return &secret{r: r, v: v[0].Largest(gapOr(float64(gap), v[0].Sub(v[0]))).Scale(direction), decimals: decimals}, nil
 		}
 		for ; len(v) > 1; v = v[2:] {
-			v = append(v, v[0].Max(v[1], gapOr(units, v[0].Sub(v[1]))))
+			v = append(v, v[0].Max(v[1], gapOr(float64(gap), v[0].Sub(v[1]))))
 		}
 		return slices.MaxFunc(values, func(a, b *secret) int { return a.Len() - b.Len() }).with(v[0].Scale(direction), decimals), nil
 	}

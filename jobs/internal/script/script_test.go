@@ -40,6 +40,7 @@ func TestExpressions(t *testing.T) {
 		`total("amount", "cy", min=-1e13, max=1e13, decimals=2)`:       `10`,
 		`total("m > 2", ["bob"])`:                                      `2`,
 
+		`greater(total("amount", min=-1e13, max=1e13, decimals=2), 0, gap=5e12)`: `~1`,
 		`inverse(x)[:4]`:               `~[2,0.5,1,0.25]`,
 		`(6 / x + m[0] / 3)[:2]`:       `~[12.66667,3.66667]`,
 		`sqrt(x)[:4]`:                  `~[0.70711,1.41421,1,2]`,

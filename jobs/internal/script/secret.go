@@ -232,9 +232,17 @@ func gapOr(gap float64, difference compute.Vector) float64 {
 	return gap
 }
 
+// roughly makes s real if a gap is given, since whole numbers would ignore it.
+func (s *secret) roughly(gap float64) *secret {
+	if gap == 0 {
+		return s
+	}
+	return s.with(s.real().Scale(0.5).Scale(2), 0)
+}
+
 func greater(a, b *secret, gap float64) *secret {
-	v, decimals := align(a, b)
-	return longer(a, b).with(v[0].Greater(v[1], gapOr(gap*math.Pow10(decimals), v[0].Sub(v[1]))), 0)
+	v, _ := align(a.roughly(gap), b)
+	return longer(a, b).with(v[0].Greater(v[1], gapOr(gap, v[0].Sub(v[1]))), 0)
 }
 
 func (r *run) operateOnSecret(op syntax.Token, x, y starlark.Value) (starlark.Value, error) {
