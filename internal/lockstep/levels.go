@@ -31,7 +31,7 @@ func Levels(a, b backend.Backend, preset *schemes.Preset, levels ...int) (int, e
 			for _, m := range s.metas(level) {
 				s.place = fmt.Sprint(m.Scheme(), " at level ", level)
 				s.level(m)
-				s.free()
+				s.freeMade()
 			}
 		}
 	})

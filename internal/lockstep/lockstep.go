@@ -63,8 +63,8 @@ func play(b backend.Backend, preset *schemes.Preset, seed uint64, body func(*scr
 	if s.err != nil {
 		return s
 	}
-	defer s.Group.Free()
-	defer s.free()
+	defer s.Free()
+	defer s.freeMade()
 	s.Observe = func(_ *protocol.Round, party, part int, packed []byte) {
 		s.record(fmt.Sprintf("part %d of party %d's share", part, party), packed)
 	}
@@ -96,7 +96,7 @@ func (s *script) recordValues(step string, values any, err error) {
 	}
 }
 
-func (s *script) free() {
+func (s *script) freeMade() {
 	for _, v := range s.made {
 		v.Free()
 	}
@@ -256,7 +256,7 @@ func (s *script) chain(m schemes.Meta, steps int) {
 		if x = fresh; next != nil {
 			x, s.made = next, s.made[:len(s.made)-1]
 		}
-		s.free()
+		s.freeMade()
 	}
 	s.made = append(kept, x)
 }
