@@ -3,8 +3,8 @@
 //
 // All arithmetic goes through three row kernels (the NTT, its inverse and a sum
 // of products) and ChaCha20. Each has a portable form, and vector forms that are
-// chosen at run time and give the same bits. Vector arithmetic needs primes
-// below 2^50.
+// chosen at run time and give the same bits. Primes below 2^50 are the
+// quickest.
 package cpu
 
 import (

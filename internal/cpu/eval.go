@@ -132,10 +132,7 @@ func (r *ring) addTerm(s *sum, t *backend.Term, k, i, at int) {
 		return
 	}
 	if factor != 1 {
-		scale := newSum(s.m, r.n)
-		scale.addScaled(x, factor)
-		scale.flush(spareX)
-		scale.release()
+		s.m.scale(spareX, x, factor)
 		x = spareX
 	}
 	s.addProduct(x, r.chunk(s, spareY, &t.Y, k, i, at))

@@ -96,6 +96,7 @@ func TestTermsEqualBigIntegers(t *testing.T) {
 			{X: backend.Of(x), Y: backend.Operand{Polys: y, Repeat: 2, Galois: galois}, Scale: scale, Negate: true},
 			{X: backend.Of(y), Only: []backend.Basis{0b11, 0b1100}},
 			{Scale: scale},
+			{X: backend.Of(x), Y: backend.Of(y), Negate: true},
 		}
 		for range 17 {
 			terms = append(terms, backend.Term{X: backend.Of(x), Y: backend.Of(dst)})
@@ -106,6 +107,7 @@ func TestTermsEqualBigIntegers(t *testing.T) {
 			moved := f.at(y, k/2, i, f.p.GaloisSource(galois[k/2], j))
 			want := plus(times(f.at(x, k, i, j), moved, number(scale[i]), big.NewInt(-1)), number(scale[i]),
 				times(big.NewInt(17), f.at(x, k, i, j), f.at(old, k, i, j)), noiseByDefinition(noise, k, j))
+			want.Sub(want, times(f.at(x, k, i, j), f.at(y, k%2, i, j)))
 			if i/2 == k%2 {
 				want.Add(want, f.at(y, k%2, i, j))
 			}

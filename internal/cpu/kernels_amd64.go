@@ -5,61 +5,112 @@
 package cpu
 
 //go:noescape
-func first2AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func first2AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func first4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func first4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func forward4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func forward4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func forwardTailAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func forwardTailAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func inverseTailAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func inverseTailAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func inverse4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func inverse4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func inverse2AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func inverse2AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func finishAVX2(row *uint64, n int, w uint64, quotient uint64, c *[6]uint64)
+func finishAVX2(row *uint64, n int, w uint64, quotient uint64, c *[8]uint64)
 
 //go:noescape
-func productsAVX2(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[6]uint64)
+func productsAVX2(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)
 
 //go:noescape
 func chachaAVX2(dst *uint64, batches int, state *[16]uint32)
 
 //go:noescape
-func first2IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func first2IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func first4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func first4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func forward4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func forward4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func forwardTailIFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func forwardTailIFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func inverseTailIFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func inverseTailIFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func inverse4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func inverse4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func inverse2IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+func inverse2IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 
 //go:noescape
-func finishIFMA(row *uint64, n int, w uint64, quotient uint64, c *[6]uint64)
+func finishIFMA(row *uint64, n int, w uint64, quotient uint64, c *[8]uint64)
 
 //go:noescape
-func productsIFMA(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[6]uint64)
+func productsIFMA(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)
 
 //go:noescape
 func chachaIFMA(dst *uint64, batches int, state *[16]uint32)
+
+//go:noescape
+func first2WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func first4WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func forward4WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func forwardTailWideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func inverseTailWideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func inverse4WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func inverse2WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func finishWideAVX2(row *uint64, n int, w uint64, quotient uint64, c *[8]uint64)
+
+//go:noescape
+func first2WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func first4WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func forward4WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func forwardTailWideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func inverseTailWideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func inverse4WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func inverse2WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+
+//go:noescape
+func finishWideAVX512(row *uint64, n int, w uint64, quotient uint64, c *[8]uint64)
+
+//go:noescape
+func productsWide(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)

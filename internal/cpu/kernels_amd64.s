@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func first2AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func first2AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·first2AVX2(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -70,7 +70,7 @@ DATA integerBias<>+16(SB)/8, $0x4330000000000000
 DATA integerBias<>+24(SB)/8, $0x4330000000000000
 GLOBL integerBias<>(SB), RODATA|NOPTR, $32
 
-// func first4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func first4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·first4AVX2(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -170,7 +170,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func forward4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func forward4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·forward4AVX2(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -262,7 +262,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func forwardTailAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func forwardTailAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·forwardTailAVX2(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -389,7 +389,7 @@ vectors:
 	VZEROUPPER
 	RET
 
-// func inverseTailAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func inverseTailAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·inverseTailAVX2(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -500,7 +500,7 @@ vectors:
 	VZEROUPPER
 	RET
 
-// func inverse4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func inverse4AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·inverse4AVX2(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -596,7 +596,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func inverse2AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func inverse2AVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·inverse2AVX2(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -646,7 +646,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func finishAVX2(row *uint64, n int, w uint64, quotient uint64, c *[6]uint64)
+// func finishAVX2(row *uint64, n int, w uint64, quotient uint64, c *[8]uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·finishAVX2(SB), NOSPLIT, $0-40
 	MOVQ         c+32(FP), AX
@@ -681,7 +681,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func productsAVX2(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[6]uint64)
+// func productsAVX2(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·productsAVX2(SB), NOSPLIT, $0-48
 	MOVQ         c+40(FP), AX
@@ -1135,7 +1135,7 @@ GLOBL rotate8<>(SB), RODATA|NOPTR, $32
 DATA blocksAVX2<>+0(SB)/8, $0x0000000000000008
 GLOBL blocksAVX2<>(SB), RODATA|NOPTR, $8
 
-// func first2IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func first2IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX512F, AVX512IFMA
 TEXT ·first2IFMA(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -1192,7 +1192,7 @@ vector:
 DATA low52<>+0(SB)/8, $0x000fffffffffffff
 GLOBL low52<>(SB), RODATA|NOPTR, $8
 
-// func first4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func first4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX512F, AVX512IFMA
 TEXT ·first4IFMA(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -1289,7 +1289,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func forward4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func forward4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX512F, AVX512IFMA
 TEXT ·forward4IFMA(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -1386,7 +1386,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func forwardTailIFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func forwardTailIFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX512F, AVX512IFMA
 TEXT ·forwardTailIFMA(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -1651,7 +1651,7 @@ DATA span1To8<>+112(SB)/8, $0x0000000000000007
 DATA span1To8<>+120(SB)/8, $0x000000000000000f
 GLOBL span1To8<>(SB), RODATA|NOPTR, $128
 
-// func inverseTailIFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func inverseTailIFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX512F, AVX512IFMA
 TEXT ·inverseTailIFMA(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -1880,7 +1880,7 @@ DATA span4To8<>+112(SB)/8, $0x000000000000000e
 DATA span4To8<>+120(SB)/8, $0x000000000000000f
 GLOBL span4To8<>(SB), RODATA|NOPTR, $128
 
-// func inverse4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func inverse4IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX512F, AVX512IFMA
 TEXT ·inverse4IFMA(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -1977,7 +1977,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func inverse2IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[6]uint64)
+// func inverse2IFMA(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
 // Requires: AVX, AVX512F, AVX512IFMA
 TEXT ·inverse2IFMA(SB), NOSPLIT, $0-64
 	MOVQ         c+56(FP), AX
@@ -2031,7 +2031,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func finishIFMA(row *uint64, n int, w uint64, quotient uint64, c *[6]uint64)
+// func finishIFMA(row *uint64, n int, w uint64, quotient uint64, c *[8]uint64)
 // Requires: AVX, AVX512F, AVX512IFMA
 TEXT ·finishIFMA(SB), NOSPLIT, $0-40
 	MOVQ         c+32(FP), AX
@@ -2064,7 +2064,7 @@ vector:
 	VZEROUPPER
 	RET
 
-// func productsIFMA(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[6]uint64)
+// func productsIFMA(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)
 // Requires: AVX, AVX512F, AVX512IFMA
 TEXT ·productsIFMA(SB), NOSPLIT, $0-48
 	MOVQ         c+40(FP), AX
@@ -2493,3 +2493,2050 @@ doubleRound:
 
 DATA blocksIFMA<>+0(SB)/8, $0x0000000000000010
 GLOBL blocksIFMA<>(SB), RODATA|NOPTR, $8
+
+// func first2WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX2
+TEXT ·first2WideAVX2(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Y0
+	VPSRLQ       $0x20, Y0, Y2
+	VPSLLQ       $0x02, Y0, Y1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000001, R8, R9
+
+block:
+	IMUL3Q       $0x00000008, BX, R10
+	VPBROADCASTQ (SI)(R10*1), Y3
+	VPBROADCASTQ (DI)(R10*1), Y4
+	MOVQ         R8, R10
+
+vector:
+	VMOVUPD   (CX), Y5
+	VMOVUPD   (CX)(R8*1), Y6
+	VPSUBQ    Y1, Y5, Y7
+	VBLENDVPD Y7, Y5, Y7, Y5
+	VPSRLQ    $0x20, Y6, Y7
+	VPSRLQ    $0x20, Y4, Y8
+	VPMULUDQ  Y7, Y8, Y9
+	VPMULUDQ  Y6, Y8, Y8
+	VPSRLQ    $0x20, Y8, Y8
+	VPADDQ    Y8, Y9, Y9
+	VPMULUDQ  Y7, Y4, Y8
+	VPSRLQ    $0x20, Y8, Y8
+	VPADDQ    Y8, Y9, Y9
+	VPMULUDQ  Y3, Y7, Y7
+	VPSRLQ    $0x20, Y3, Y8
+	VPMULUDQ  Y6, Y8, Y8
+	VPADDQ    Y8, Y7, Y7
+	VPSRLQ    $0x20, Y9, Y8
+	VPMULUDQ  Y8, Y0, Y8
+	VPSUBQ    Y8, Y7, Y7
+	VPMULUDQ  Y9, Y2, Y8
+	VPSUBQ    Y8, Y7, Y7
+	VPSLLQ    $0x20, Y7, Y7
+	VPMULUDQ  Y3, Y6, Y6
+	VPMULUDQ  Y0, Y9, Y9
+	VPSUBQ    Y9, Y6, Y6
+	VPADDQ    Y7, Y6, Y6
+	VPADDQ    Y1, Y5, Y7
+	VPADDQ    Y6, Y5, Y5
+	VPSUBQ    Y6, Y7, Y6
+	VMOVUPD   Y5, (AX)
+	VMOVUPD   Y6, (AX)(R8*1)
+	ADDQ      $0x00000020, CX
+	ADDQ      $0x00000020, AX
+	SUBQ      $0x00000020, R10
+	JNZ       vector
+	ADDQ      R9, CX
+	ADDQ      R9, AX
+	INCQ      BX
+	DECQ      DX
+	JNZ       block
+	VZEROUPPER
+	RET
+
+// func first4WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX2
+TEXT ·first4WideAVX2(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Y0
+	VPSRLQ       $0x20, Y0, Y2
+	VPSLLQ       $0x02, Y0, Y1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000002, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000003, R8, R10
+
+block:
+	IMUL3Q       $0x00000008, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Y3
+	VPBROADCASTQ (DI)(R11*1), Y4
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Y5
+	VPBROADCASTQ (DI)(R11*1), Y6
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ 8(SI)(R11*1), Y7
+	VPBROADCASTQ 8(DI)(R11*1), Y8
+	MOVQ         R8, R11
+
+vector:
+	VMOVUPD   (CX), Y9
+	VMOVUPD   (CX)(R8*1), Y10
+	VMOVUPD   (CX)(R8*2), Y11
+	VMOVUPD   (CX)(R9*1), Y12
+	VPSUBQ    Y1, Y9, Y13
+	VBLENDVPD Y13, Y9, Y13, Y9
+	VPSRLQ    $0x20, Y11, Y13
+	VPSRLQ    $0x20, Y4, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y11, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y4, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y3, Y13, Y13
+	VPSRLQ    $0x20, Y3, Y14
+	VPMULUDQ  Y11, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y3, Y11, Y11
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y11, Y11
+	VPADDQ    Y13, Y11, Y11
+	VPADDQ    Y1, Y9, Y13
+	VPADDQ    Y11, Y9, Y9
+	VPSUBQ    Y11, Y13, Y11
+	VPSUBQ    Y1, Y10, Y13
+	VBLENDVPD Y13, Y10, Y13, Y10
+	VPSRLQ    $0x20, Y12, Y13
+	VPSRLQ    $0x20, Y4, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y12, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y4, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y3, Y13, Y13
+	VPSRLQ    $0x20, Y3, Y14
+	VPMULUDQ  Y12, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y3, Y12, Y12
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y12, Y12
+	VPADDQ    Y13, Y12, Y12
+	VPADDQ    Y1, Y10, Y13
+	VPADDQ    Y12, Y10, Y10
+	VPSUBQ    Y12, Y13, Y12
+	VPSUBQ    Y1, Y9, Y13
+	VBLENDVPD Y13, Y9, Y13, Y9
+	VPSRLQ    $0x20, Y10, Y13
+	VPSRLQ    $0x20, Y6, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y10, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y6, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y5, Y13, Y13
+	VPSRLQ    $0x20, Y5, Y14
+	VPMULUDQ  Y10, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y5, Y10, Y10
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y10, Y10
+	VPADDQ    Y13, Y10, Y10
+	VPADDQ    Y1, Y9, Y13
+	VPADDQ    Y10, Y9, Y9
+	VPSUBQ    Y10, Y13, Y10
+	VPSUBQ    Y1, Y11, Y13
+	VBLENDVPD Y13, Y11, Y13, Y11
+	VPSRLQ    $0x20, Y12, Y13
+	VPSRLQ    $0x20, Y8, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y12, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y8, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y7, Y13, Y13
+	VPSRLQ    $0x20, Y7, Y14
+	VPMULUDQ  Y12, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y7, Y12, Y12
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y12, Y12
+	VPADDQ    Y13, Y12, Y12
+	VPADDQ    Y1, Y11, Y13
+	VPADDQ    Y12, Y11, Y11
+	VPSUBQ    Y12, Y13, Y12
+	VMOVUPD   Y9, (AX)
+	VMOVUPD   Y10, (AX)(R8*1)
+	VMOVUPD   Y11, (AX)(R8*2)
+	VMOVUPD   Y12, (AX)(R9*1)
+	ADDQ      $0x00000020, CX
+	ADDQ      $0x00000020, AX
+	SUBQ      $0x00000020, R11
+	JNZ       vector
+	ADDQ      R10, CX
+	ADDQ      R10, AX
+	INCQ      BX
+	DECQ      DX
+	JNZ       block
+	VZEROUPPER
+	RET
+
+// func forward4WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX2
+TEXT ·forward4WideAVX2(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Y0
+	VPSRLQ       $0x20, Y0, Y2
+	VPSLLQ       $0x02, Y0, Y1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000002, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000003, R8, R10
+
+block:
+	IMUL3Q       $0x00000008, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Y3
+	VPBROADCASTQ (DI)(R11*1), Y4
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Y5
+	VPBROADCASTQ (DI)(R11*1), Y6
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ 8(SI)(R11*1), Y7
+	VPBROADCASTQ 8(DI)(R11*1), Y8
+	MOVQ         R8, R11
+
+vector:
+	VMOVUPD   (CX), Y9
+	VMOVUPD   (CX)(R8*1), Y10
+	VMOVUPD   (CX)(R8*2), Y11
+	VMOVUPD   (CX)(R9*1), Y12
+	VPSUBQ    Y1, Y9, Y13
+	VBLENDVPD Y13, Y9, Y13, Y9
+	VPSRLQ    $0x20, Y11, Y13
+	VPSRLQ    $0x20, Y4, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y11, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y4, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y3, Y13, Y13
+	VPSRLQ    $0x20, Y3, Y14
+	VPMULUDQ  Y11, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y3, Y11, Y11
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y11, Y11
+	VPADDQ    Y13, Y11, Y11
+	VPADDQ    Y1, Y9, Y13
+	VPADDQ    Y11, Y9, Y9
+	VPSUBQ    Y11, Y13, Y11
+	VPSUBQ    Y1, Y10, Y13
+	VBLENDVPD Y13, Y10, Y13, Y10
+	VPSRLQ    $0x20, Y12, Y13
+	VPSRLQ    $0x20, Y4, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y12, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y4, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y3, Y13, Y13
+	VPSRLQ    $0x20, Y3, Y14
+	VPMULUDQ  Y12, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y3, Y12, Y12
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y12, Y12
+	VPADDQ    Y13, Y12, Y12
+	VPADDQ    Y1, Y10, Y13
+	VPADDQ    Y12, Y10, Y10
+	VPSUBQ    Y12, Y13, Y12
+	VPSUBQ    Y1, Y9, Y13
+	VBLENDVPD Y13, Y9, Y13, Y9
+	VPSRLQ    $0x20, Y10, Y13
+	VPSRLQ    $0x20, Y6, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y10, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y6, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y5, Y13, Y13
+	VPSRLQ    $0x20, Y5, Y14
+	VPMULUDQ  Y10, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y5, Y10, Y10
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y10, Y10
+	VPADDQ    Y13, Y10, Y10
+	VPADDQ    Y1, Y9, Y13
+	VPADDQ    Y10, Y9, Y9
+	VPSUBQ    Y10, Y13, Y10
+	VPSUBQ    Y1, Y11, Y13
+	VBLENDVPD Y13, Y11, Y13, Y11
+	VPSRLQ    $0x20, Y12, Y13
+	VPSRLQ    $0x20, Y8, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y12, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y8, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y7, Y13, Y13
+	VPSRLQ    $0x20, Y7, Y14
+	VPMULUDQ  Y12, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y7, Y12, Y12
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y12, Y12
+	VPADDQ    Y13, Y12, Y12
+	VPADDQ    Y1, Y11, Y13
+	VPADDQ    Y12, Y11, Y11
+	VPSUBQ    Y12, Y13, Y12
+	VMOVUPD   Y9, (AX)
+	VMOVUPD   Y10, (AX)(R8*1)
+	VMOVUPD   Y11, (AX)(R8*2)
+	VMOVUPD   Y12, (AX)(R9*1)
+	ADDQ      $0x00000020, CX
+	ADDQ      $0x00000020, AX
+	SUBQ      $0x00000020, R11
+	JNZ       vector
+	ADDQ      R10, CX
+	ADDQ      R10, AX
+	INCQ      BX
+	DECQ      DX
+	JNZ       block
+	VZEROUPPER
+	RET
+
+// func forwardTailWideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX2
+TEXT ·forwardTailWideAVX2(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Y0
+	VPSRLQ       $0x20, Y0, Y2
+	VPSLLQ       $0x02, Y0, Y1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+
+vectors:
+	VMOVUPD    (CX), Y3
+	VMOVUPD    32(CX), Y4
+	VMOVUPD    64(CX), Y5
+	VMOVUPD    96(CX), Y6
+	VUNPCKLPD  Y4, Y3, Y7
+	VUNPCKLPD  Y6, Y5, Y8
+	VPERM2F128 $0x20, Y8, Y7, Y9
+	VPERM2F128 $0x31, Y8, Y7, Y7
+	VUNPCKHPD  Y4, Y3, Y3
+	VUNPCKHPD  Y6, Y5, Y4
+	VPERM2F128 $0x20, Y4, Y3, Y5
+	VPERM2F128 $0x31, Y4, Y3, Y3
+	IMUL3Q     $0x00000008, BX, R8
+	IMUL3Q     $0x00000010, BX, R9
+	VMOVUPD    (SI)(R8*1), Y4
+	VMOVUPD    (SI)(R9*1), Y8
+	VUNPCKLPD  32(SI)(R9*1), Y8, Y6
+	VUNPCKHPD  32(SI)(R9*1), Y8, Y8
+	VPERMPD    $0xd8, Y6, Y6
+	VPERMPD    $0xd8, Y8, Y8
+	VMOVUPD    (DI)(R8*1), Y10
+	VMOVUPD    (DI)(R9*1), Y12
+	VUNPCKLPD  32(DI)(R9*1), Y12, Y11
+	VUNPCKHPD  32(DI)(R9*1), Y12, Y12
+	VPERMPD    $0xd8, Y11, Y11
+	VPERMPD    $0xd8, Y12, Y12
+	VPSUBQ     Y1, Y9, Y13
+	VBLENDVPD  Y13, Y9, Y13, Y9
+	VPSRLQ     $0x20, Y7, Y13
+	VPSRLQ     $0x20, Y10, Y14
+	VPMULUDQ   Y13, Y14, Y15
+	VPMULUDQ   Y7, Y14, Y14
+	VPSRLQ     $0x20, Y14, Y14
+	VPADDQ     Y14, Y15, Y15
+	VPMULUDQ   Y13, Y10, Y14
+	VPSRLQ     $0x20, Y14, Y14
+	VPADDQ     Y14, Y15, Y15
+	VPMULUDQ   Y4, Y13, Y13
+	VPSRLQ     $0x20, Y4, Y14
+	VPMULUDQ   Y7, Y14, Y14
+	VPADDQ     Y14, Y13, Y13
+	VPSRLQ     $0x20, Y15, Y14
+	VPMULUDQ   Y14, Y0, Y14
+	VPSUBQ     Y14, Y13, Y13
+	VPMULUDQ   Y15, Y2, Y14
+	VPSUBQ     Y14, Y13, Y13
+	VPSLLQ     $0x20, Y13, Y13
+	VPMULUDQ   Y4, Y7, Y7
+	VPMULUDQ   Y0, Y15, Y15
+	VPSUBQ     Y15, Y7, Y7
+	VPADDQ     Y13, Y7, Y7
+	VPADDQ     Y1, Y9, Y13
+	VPADDQ     Y7, Y9, Y9
+	VPSUBQ     Y7, Y13, Y7
+	VPSUBQ     Y1, Y5, Y13
+	VBLENDVPD  Y13, Y5, Y13, Y5
+	VPSRLQ     $0x20, Y3, Y13
+	VPSRLQ     $0x20, Y10, Y14
+	VPMULUDQ   Y13, Y14, Y15
+	VPMULUDQ   Y3, Y14, Y14
+	VPSRLQ     $0x20, Y14, Y14
+	VPADDQ     Y14, Y15, Y15
+	VPMULUDQ   Y13, Y10, Y14
+	VPSRLQ     $0x20, Y14, Y14
+	VPADDQ     Y14, Y15, Y15
+	VPMULUDQ   Y4, Y13, Y13
+	VPSRLQ     $0x20, Y4, Y14
+	VPMULUDQ   Y3, Y14, Y14
+	VPADDQ     Y14, Y13, Y13
+	VPSRLQ     $0x20, Y15, Y14
+	VPMULUDQ   Y14, Y0, Y14
+	VPSUBQ     Y14, Y13, Y13
+	VPMULUDQ   Y15, Y2, Y14
+	VPSUBQ     Y14, Y13, Y13
+	VPSLLQ     $0x20, Y13, Y13
+	VPMULUDQ   Y4, Y3, Y3
+	VPMULUDQ   Y0, Y15, Y15
+	VPSUBQ     Y15, Y3, Y3
+	VPADDQ     Y13, Y3, Y3
+	VPADDQ     Y1, Y5, Y4
+	VPADDQ     Y3, Y5, Y5
+	VPSUBQ     Y3, Y4, Y3
+	VPSUBQ     Y1, Y9, Y4
+	VBLENDVPD  Y4, Y9, Y4, Y9
+	VPSRLQ     $0x20, Y5, Y4
+	VPSRLQ     $0x20, Y11, Y10
+	VPMULUDQ   Y4, Y10, Y13
+	VPMULUDQ   Y5, Y10, Y10
+	VPSRLQ     $0x20, Y10, Y10
+	VPADDQ     Y10, Y13, Y13
+	VPMULUDQ   Y4, Y11, Y10
+	VPSRLQ     $0x20, Y10, Y10
+	VPADDQ     Y10, Y13, Y13
+	VPMULUDQ   Y6, Y4, Y4
+	VPSRLQ     $0x20, Y6, Y10
+	VPMULUDQ   Y5, Y10, Y10
+	VPADDQ     Y10, Y4, Y4
+	VPSRLQ     $0x20, Y13, Y10
+	VPMULUDQ   Y10, Y0, Y10
+	VPSUBQ     Y10, Y4, Y4
+	VPMULUDQ   Y13, Y2, Y10
+	VPSUBQ     Y10, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y6, Y5, Y5
+	VPMULUDQ   Y0, Y13, Y13
+	VPSUBQ     Y13, Y5, Y5
+	VPADDQ     Y4, Y5, Y5
+	VPADDQ     Y1, Y9, Y4
+	VPADDQ     Y5, Y9, Y9
+	VPSUBQ     Y5, Y4, Y5
+	VPSUBQ     Y1, Y7, Y4
+	VBLENDVPD  Y4, Y7, Y4, Y7
+	VPSRLQ     $0x20, Y3, Y4
+	VPSRLQ     $0x20, Y12, Y6
+	VPMULUDQ   Y4, Y6, Y10
+	VPMULUDQ   Y3, Y6, Y6
+	VPSRLQ     $0x20, Y6, Y6
+	VPADDQ     Y6, Y10, Y10
+	VPMULUDQ   Y4, Y12, Y6
+	VPSRLQ     $0x20, Y6, Y6
+	VPADDQ     Y6, Y10, Y10
+	VPMULUDQ   Y8, Y4, Y4
+	VPSRLQ     $0x20, Y8, Y6
+	VPMULUDQ   Y3, Y6, Y6
+	VPADDQ     Y6, Y4, Y4
+	VPSRLQ     $0x20, Y10, Y6
+	VPMULUDQ   Y6, Y0, Y6
+	VPSUBQ     Y6, Y4, Y4
+	VPMULUDQ   Y10, Y2, Y6
+	VPSUBQ     Y6, Y4, Y4
+	VPSLLQ     $0x20, Y4, Y4
+	VPMULUDQ   Y8, Y3, Y3
+	VPMULUDQ   Y0, Y10, Y10
+	VPSUBQ     Y10, Y3, Y3
+	VPADDQ     Y4, Y3, Y3
+	VPADDQ     Y1, Y7, Y4
+	VPADDQ     Y3, Y7, Y7
+	VPSUBQ     Y3, Y4, Y3
+	VPADDQ     Y0, Y0, Y4
+	VPSUBQ     Y1, Y9, Y6
+	VBLENDVPD  Y6, Y9, Y6, Y9
+	VPSUBQ     Y4, Y9, Y4
+	VBLENDVPD  Y4, Y9, Y4, Y9
+	VPSUBQ     Y0, Y9, Y4
+	VBLENDVPD  Y4, Y9, Y4, Y9
+	VPADDQ     Y0, Y0, Y4
+	VPSUBQ     Y1, Y5, Y6
+	VBLENDVPD  Y6, Y5, Y6, Y5
+	VPSUBQ     Y4, Y5, Y4
+	VBLENDVPD  Y4, Y5, Y4, Y5
+	VPSUBQ     Y0, Y5, Y4
+	VBLENDVPD  Y4, Y5, Y4, Y5
+	VPADDQ     Y0, Y0, Y4
+	VPSUBQ     Y1, Y7, Y6
+	VBLENDVPD  Y6, Y7, Y6, Y7
+	VPSUBQ     Y4, Y7, Y4
+	VBLENDVPD  Y4, Y7, Y4, Y7
+	VPSUBQ     Y0, Y7, Y4
+	VBLENDVPD  Y4, Y7, Y4, Y7
+	VPADDQ     Y0, Y0, Y4
+	VPSUBQ     Y1, Y3, Y6
+	VBLENDVPD  Y6, Y3, Y6, Y3
+	VPSUBQ     Y4, Y3, Y4
+	VBLENDVPD  Y4, Y3, Y4, Y3
+	VPSUBQ     Y0, Y3, Y4
+	VBLENDVPD  Y4, Y3, Y4, Y3
+	VUNPCKLPD  Y5, Y9, Y4
+	VUNPCKLPD  Y3, Y7, Y6
+	VPERM2F128 $0x20, Y6, Y4, Y8
+	VPERM2F128 $0x31, Y6, Y4, Y4
+	VUNPCKHPD  Y5, Y9, Y5
+	VUNPCKHPD  Y3, Y7, Y3
+	VPERM2F128 $0x20, Y3, Y5, Y6
+	VPERM2F128 $0x31, Y3, Y5, Y3
+	VMOVUPD    Y8, (AX)
+	VMOVUPD    Y6, 32(AX)
+	VMOVUPD    Y4, 64(AX)
+	VMOVUPD    Y3, 96(AX)
+	ADDQ       $0x00000080, CX
+	ADDQ       $0x00000080, AX
+	ADDQ       $0x00000004, BX
+	SUBQ       $0x00000004, DX
+	JNZ        vectors
+	VZEROUPPER
+	RET
+
+// func inverseTailWideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX2
+TEXT ·inverseTailWideAVX2(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Y0
+	VPSRLQ       $0x20, Y0, Y2
+	VPSLLQ       $0x02, Y0, Y1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+
+vectors:
+	VMOVUPD    (CX), Y3
+	VMOVUPD    32(CX), Y4
+	VMOVUPD    64(CX), Y5
+	VMOVUPD    96(CX), Y6
+	VUNPCKLPD  Y4, Y3, Y7
+	VUNPCKLPD  Y6, Y5, Y8
+	VPERM2F128 $0x20, Y8, Y7, Y9
+	VPERM2F128 $0x31, Y8, Y7, Y7
+	VUNPCKHPD  Y4, Y3, Y3
+	VUNPCKHPD  Y6, Y5, Y4
+	VPERM2F128 $0x20, Y4, Y3, Y5
+	VPERM2F128 $0x31, Y4, Y3, Y3
+	IMUL3Q     $0x00000008, BX, R8
+	IMUL3Q     $0x00000010, BX, R9
+	VMOVUPD    (SI)(R8*1), Y4
+	VMOVUPD    (SI)(R9*1), Y8
+	VUNPCKLPD  32(SI)(R9*1), Y8, Y6
+	VUNPCKHPD  32(SI)(R9*1), Y8, Y8
+	VPERMPD    $0xd8, Y6, Y6
+	VPERMPD    $0xd8, Y8, Y8
+	VMOVUPD    (DI)(R8*1), Y10
+	VMOVUPD    (DI)(R9*1), Y12
+	VUNPCKLPD  32(DI)(R9*1), Y12, Y11
+	VUNPCKHPD  32(DI)(R9*1), Y12, Y12
+	VPERMPD    $0xd8, Y11, Y11
+	VPERMPD    $0xd8, Y12, Y12
+	VPADDQ     Y1, Y9, Y13
+	VPADDQ     Y5, Y9, Y9
+	VPSUBQ     Y5, Y13, Y5
+	VPSUBQ     Y1, Y9, Y13
+	VBLENDVPD  Y13, Y9, Y13, Y9
+	VPSRLQ     $0x20, Y5, Y13
+	VPSRLQ     $0x20, Y11, Y14
+	VPMULUDQ   Y13, Y14, Y15
+	VPMULUDQ   Y5, Y14, Y14
+	VPSRLQ     $0x20, Y14, Y14
+	VPADDQ     Y14, Y15, Y15
+	VPMULUDQ   Y13, Y11, Y14
+	VPSRLQ     $0x20, Y14, Y14
+	VPADDQ     Y14, Y15, Y15
+	VPMULUDQ   Y6, Y13, Y13
+	VPSRLQ     $0x20, Y6, Y14
+	VPMULUDQ   Y5, Y14, Y14
+	VPADDQ     Y14, Y13, Y13
+	VPSRLQ     $0x20, Y15, Y14
+	VPMULUDQ   Y14, Y0, Y14
+	VPSUBQ     Y14, Y13, Y13
+	VPMULUDQ   Y15, Y2, Y14
+	VPSUBQ     Y14, Y13, Y13
+	VPSLLQ     $0x20, Y13, Y13
+	VPMULUDQ   Y6, Y5, Y5
+	VPMULUDQ   Y0, Y15, Y15
+	VPSUBQ     Y15, Y5, Y5
+	VPADDQ     Y13, Y5, Y5
+	VPADDQ     Y1, Y7, Y6
+	VPADDQ     Y3, Y7, Y7
+	VPSUBQ     Y3, Y6, Y3
+	VPSUBQ     Y1, Y7, Y6
+	VBLENDVPD  Y6, Y7, Y6, Y7
+	VPSRLQ     $0x20, Y3, Y6
+	VPSRLQ     $0x20, Y12, Y11
+	VPMULUDQ   Y6, Y11, Y13
+	VPMULUDQ   Y3, Y11, Y11
+	VPSRLQ     $0x20, Y11, Y11
+	VPADDQ     Y11, Y13, Y13
+	VPMULUDQ   Y6, Y12, Y11
+	VPSRLQ     $0x20, Y11, Y11
+	VPADDQ     Y11, Y13, Y13
+	VPMULUDQ   Y8, Y6, Y6
+	VPSRLQ     $0x20, Y8, Y11
+	VPMULUDQ   Y3, Y11, Y11
+	VPADDQ     Y11, Y6, Y6
+	VPSRLQ     $0x20, Y13, Y11
+	VPMULUDQ   Y11, Y0, Y11
+	VPSUBQ     Y11, Y6, Y6
+	VPMULUDQ   Y13, Y2, Y11
+	VPSUBQ     Y11, Y6, Y6
+	VPSLLQ     $0x20, Y6, Y6
+	VPMULUDQ   Y8, Y3, Y3
+	VPMULUDQ   Y0, Y13, Y13
+	VPSUBQ     Y13, Y3, Y3
+	VPADDQ     Y6, Y3, Y3
+	VPADDQ     Y1, Y9, Y6
+	VPADDQ     Y7, Y9, Y9
+	VPSUBQ     Y7, Y6, Y7
+	VPSUBQ     Y1, Y9, Y6
+	VBLENDVPD  Y6, Y9, Y6, Y9
+	VPSRLQ     $0x20, Y7, Y6
+	VPSRLQ     $0x20, Y10, Y8
+	VPMULUDQ   Y6, Y8, Y11
+	VPMULUDQ   Y7, Y8, Y8
+	VPSRLQ     $0x20, Y8, Y8
+	VPADDQ     Y8, Y11, Y11
+	VPMULUDQ   Y6, Y10, Y8
+	VPSRLQ     $0x20, Y8, Y8
+	VPADDQ     Y8, Y11, Y11
+	VPMULUDQ   Y4, Y6, Y6
+	VPSRLQ     $0x20, Y4, Y8
+	VPMULUDQ   Y7, Y8, Y8
+	VPADDQ     Y8, Y6, Y6
+	VPSRLQ     $0x20, Y11, Y8
+	VPMULUDQ   Y8, Y0, Y8
+	VPSUBQ     Y8, Y6, Y6
+	VPMULUDQ   Y11, Y2, Y8
+	VPSUBQ     Y8, Y6, Y6
+	VPSLLQ     $0x20, Y6, Y6
+	VPMULUDQ   Y4, Y7, Y7
+	VPMULUDQ   Y0, Y11, Y11
+	VPSUBQ     Y11, Y7, Y7
+	VPADDQ     Y6, Y7, Y7
+	VPADDQ     Y1, Y5, Y6
+	VPADDQ     Y3, Y5, Y5
+	VPSUBQ     Y3, Y6, Y3
+	VPSUBQ     Y1, Y5, Y6
+	VBLENDVPD  Y6, Y5, Y6, Y5
+	VPSRLQ     $0x20, Y3, Y6
+	VPSRLQ     $0x20, Y10, Y8
+	VPMULUDQ   Y6, Y8, Y11
+	VPMULUDQ   Y3, Y8, Y8
+	VPSRLQ     $0x20, Y8, Y8
+	VPADDQ     Y8, Y11, Y11
+	VPMULUDQ   Y6, Y10, Y8
+	VPSRLQ     $0x20, Y8, Y8
+	VPADDQ     Y8, Y11, Y11
+	VPMULUDQ   Y4, Y6, Y6
+	VPSRLQ     $0x20, Y4, Y8
+	VPMULUDQ   Y3, Y8, Y8
+	VPADDQ     Y8, Y6, Y6
+	VPSRLQ     $0x20, Y11, Y8
+	VPMULUDQ   Y8, Y0, Y8
+	VPSUBQ     Y8, Y6, Y6
+	VPMULUDQ   Y11, Y2, Y8
+	VPSUBQ     Y8, Y6, Y6
+	VPSLLQ     $0x20, Y6, Y6
+	VPMULUDQ   Y4, Y3, Y3
+	VPMULUDQ   Y0, Y11, Y11
+	VPSUBQ     Y11, Y3, Y3
+	VPADDQ     Y6, Y3, Y3
+	VUNPCKLPD  Y5, Y9, Y4
+	VUNPCKLPD  Y3, Y7, Y6
+	VPERM2F128 $0x20, Y6, Y4, Y8
+	VPERM2F128 $0x31, Y6, Y4, Y4
+	VUNPCKHPD  Y5, Y9, Y5
+	VUNPCKHPD  Y3, Y7, Y3
+	VPERM2F128 $0x20, Y3, Y5, Y6
+	VPERM2F128 $0x31, Y3, Y5, Y3
+	VMOVUPD    Y8, (AX)
+	VMOVUPD    Y6, 32(AX)
+	VMOVUPD    Y4, 64(AX)
+	VMOVUPD    Y3, 96(AX)
+	ADDQ       $0x00000080, CX
+	ADDQ       $0x00000080, AX
+	ADDQ       $0x00000004, BX
+	SUBQ       $0x00000004, DX
+	JNZ        vectors
+	VZEROUPPER
+	RET
+
+// func inverse4WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX2
+TEXT ·inverse4WideAVX2(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Y0
+	VPSRLQ       $0x20, Y0, Y2
+	VPSLLQ       $0x02, Y0, Y1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000002, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000003, R8, R10
+
+block:
+	IMUL3Q       $0x00000008, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Y3
+	VPBROADCASTQ (DI)(R11*1), Y4
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Y5
+	VPBROADCASTQ (DI)(R11*1), Y6
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ 8(SI)(R11*1), Y7
+	VPBROADCASTQ 8(DI)(R11*1), Y8
+	MOVQ         R8, R11
+
+vector:
+	VMOVUPD   (CX), Y9
+	VMOVUPD   (CX)(R8*1), Y10
+	VMOVUPD   (CX)(R8*2), Y11
+	VMOVUPD   (CX)(R9*1), Y12
+	VPADDQ    Y1, Y9, Y13
+	VPADDQ    Y10, Y9, Y9
+	VPSUBQ    Y10, Y13, Y10
+	VPSUBQ    Y1, Y9, Y13
+	VBLENDVPD Y13, Y9, Y13, Y9
+	VPSRLQ    $0x20, Y10, Y13
+	VPSRLQ    $0x20, Y6, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y10, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y6, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y5, Y13, Y13
+	VPSRLQ    $0x20, Y5, Y14
+	VPMULUDQ  Y10, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y5, Y10, Y10
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y10, Y10
+	VPADDQ    Y13, Y10, Y10
+	VPADDQ    Y1, Y11, Y13
+	VPADDQ    Y12, Y11, Y11
+	VPSUBQ    Y12, Y13, Y12
+	VPSUBQ    Y1, Y11, Y13
+	VBLENDVPD Y13, Y11, Y13, Y11
+	VPSRLQ    $0x20, Y12, Y13
+	VPSRLQ    $0x20, Y8, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y12, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y8, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y7, Y13, Y13
+	VPSRLQ    $0x20, Y7, Y14
+	VPMULUDQ  Y12, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y7, Y12, Y12
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y12, Y12
+	VPADDQ    Y13, Y12, Y12
+	VPADDQ    Y1, Y9, Y13
+	VPADDQ    Y11, Y9, Y9
+	VPSUBQ    Y11, Y13, Y11
+	VPSUBQ    Y1, Y9, Y13
+	VBLENDVPD Y13, Y9, Y13, Y9
+	VPSRLQ    $0x20, Y11, Y13
+	VPSRLQ    $0x20, Y4, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y11, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y4, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y3, Y13, Y13
+	VPSRLQ    $0x20, Y3, Y14
+	VPMULUDQ  Y11, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y3, Y11, Y11
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y11, Y11
+	VPADDQ    Y13, Y11, Y11
+	VPADDQ    Y1, Y10, Y13
+	VPADDQ    Y12, Y10, Y10
+	VPSUBQ    Y12, Y13, Y12
+	VPSUBQ    Y1, Y10, Y13
+	VBLENDVPD Y13, Y10, Y13, Y10
+	VPSRLQ    $0x20, Y12, Y13
+	VPSRLQ    $0x20, Y4, Y14
+	VPMULUDQ  Y13, Y14, Y15
+	VPMULUDQ  Y12, Y14, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y13, Y4, Y14
+	VPSRLQ    $0x20, Y14, Y14
+	VPADDQ    Y14, Y15, Y15
+	VPMULUDQ  Y3, Y13, Y13
+	VPSRLQ    $0x20, Y3, Y14
+	VPMULUDQ  Y12, Y14, Y14
+	VPADDQ    Y14, Y13, Y13
+	VPSRLQ    $0x20, Y15, Y14
+	VPMULUDQ  Y14, Y0, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPMULUDQ  Y15, Y2, Y14
+	VPSUBQ    Y14, Y13, Y13
+	VPSLLQ    $0x20, Y13, Y13
+	VPMULUDQ  Y3, Y12, Y12
+	VPMULUDQ  Y0, Y15, Y15
+	VPSUBQ    Y15, Y12, Y12
+	VPADDQ    Y13, Y12, Y12
+	VMOVUPD   Y9, (AX)
+	VMOVUPD   Y10, (AX)(R8*1)
+	VMOVUPD   Y11, (AX)(R8*2)
+	VMOVUPD   Y12, (AX)(R9*1)
+	ADDQ      $0x00000020, CX
+	ADDQ      $0x00000020, AX
+	SUBQ      $0x00000020, R11
+	JNZ       vector
+	ADDQ      R10, CX
+	ADDQ      R10, AX
+	INCQ      BX
+	DECQ      DX
+	JNZ       block
+	VZEROUPPER
+	RET
+
+// func inverse2WideAVX2(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX2
+TEXT ·inverse2WideAVX2(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Y0
+	VPSRLQ       $0x20, Y0, Y2
+	VPSLLQ       $0x02, Y0, Y1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000001, R8, R9
+
+block:
+	IMUL3Q       $0x00000008, BX, R10
+	VPBROADCASTQ (SI)(R10*1), Y3
+	VPBROADCASTQ (DI)(R10*1), Y4
+	MOVQ         R8, R10
+
+vector:
+	VMOVUPD   (CX), Y5
+	VMOVUPD   (CX)(R8*1), Y6
+	VPADDQ    Y1, Y5, Y7
+	VPADDQ    Y6, Y5, Y5
+	VPSUBQ    Y6, Y7, Y6
+	VPSUBQ    Y1, Y5, Y7
+	VBLENDVPD Y7, Y5, Y7, Y5
+	VPSRLQ    $0x20, Y6, Y7
+	VPSRLQ    $0x20, Y4, Y8
+	VPMULUDQ  Y7, Y8, Y9
+	VPMULUDQ  Y6, Y8, Y8
+	VPSRLQ    $0x20, Y8, Y8
+	VPADDQ    Y8, Y9, Y9
+	VPMULUDQ  Y7, Y4, Y8
+	VPSRLQ    $0x20, Y8, Y8
+	VPADDQ    Y8, Y9, Y9
+	VPMULUDQ  Y3, Y7, Y7
+	VPSRLQ    $0x20, Y3, Y8
+	VPMULUDQ  Y6, Y8, Y8
+	VPADDQ    Y8, Y7, Y7
+	VPSRLQ    $0x20, Y9, Y8
+	VPMULUDQ  Y8, Y0, Y8
+	VPSUBQ    Y8, Y7, Y7
+	VPMULUDQ  Y9, Y2, Y8
+	VPSUBQ    Y8, Y7, Y7
+	VPSLLQ    $0x20, Y7, Y7
+	VPMULUDQ  Y3, Y6, Y6
+	VPMULUDQ  Y0, Y9, Y9
+	VPSUBQ    Y9, Y6, Y6
+	VPADDQ    Y7, Y6, Y6
+	VMOVUPD   Y5, (AX)
+	VMOVUPD   Y6, (AX)(R8*1)
+	ADDQ      $0x00000020, CX
+	ADDQ      $0x00000020, AX
+	SUBQ      $0x00000020, R10
+	JNZ       vector
+	ADDQ      R9, CX
+	ADDQ      R9, AX
+	INCQ      BX
+	DECQ      DX
+	JNZ       block
+	VZEROUPPER
+	RET
+
+// func finishWideAVX2(row *uint64, n int, w uint64, quotient uint64, c *[8]uint64)
+// Requires: AVX, AVX2
+TEXT ·finishWideAVX2(SB), NOSPLIT, $0-40
+	MOVQ         c+32(FP), AX
+	VPBROADCASTQ (AX), Y0
+	VPSRLQ       $0x20, Y0, Y2
+	VPSLLQ       $0x02, Y0, Y1
+	MOVQ         row+0(FP), AX
+	MOVQ         n+8(FP), CX
+	VPBROADCASTQ w+16(FP), Y3
+	VPBROADCASTQ quotient+24(FP), Y4
+
+vector:
+	VMOVUPD   (AX), Y5
+	VPSRLQ    $0x20, Y5, Y6
+	VPSRLQ    $0x20, Y4, Y7
+	VPMULUDQ  Y6, Y7, Y8
+	VPMULUDQ  Y5, Y7, Y7
+	VPSRLQ    $0x20, Y7, Y7
+	VPADDQ    Y7, Y8, Y8
+	VPMULUDQ  Y6, Y4, Y7
+	VPSRLQ    $0x20, Y7, Y7
+	VPADDQ    Y7, Y8, Y8
+	VPMULUDQ  Y3, Y6, Y6
+	VPSRLQ    $0x20, Y3, Y7
+	VPMULUDQ  Y5, Y7, Y7
+	VPADDQ    Y7, Y6, Y6
+	VPSRLQ    $0x20, Y8, Y7
+	VPMULUDQ  Y7, Y0, Y7
+	VPSUBQ    Y7, Y6, Y6
+	VPMULUDQ  Y8, Y2, Y7
+	VPSUBQ    Y7, Y6, Y6
+	VPSLLQ    $0x20, Y6, Y6
+	VPMULUDQ  Y3, Y5, Y5
+	VPMULUDQ  Y0, Y8, Y8
+	VPSUBQ    Y8, Y5, Y5
+	VPADDQ    Y6, Y5, Y5
+	VPADDQ    Y0, Y0, Y6
+	VPSUBQ    Y1, Y5, Y7
+	VBLENDVPD Y7, Y5, Y7, Y5
+	VPSUBQ    Y6, Y5, Y6
+	VBLENDVPD Y6, Y5, Y6, Y5
+	VPSUBQ    Y0, Y5, Y6
+	VBLENDVPD Y6, Y5, Y6, Y5
+	VMOVUPD   Y5, (AX)
+	ADDQ      $0x00000020, AX
+	SUBQ      $0x00000004, CX
+	JNZ       vector
+	VZEROUPPER
+	RET
+
+// func first2WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·first2WideAVX512(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPSLLQ       $0x02, Z0, Z1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000001, R8, R9
+
+block:
+	IMUL3Q       $0x00000008, BX, R10
+	VPBROADCASTQ (SI)(R10*1), Z2
+	VPBROADCASTQ (DI)(R10*1), Z3
+	MOVQ         R8, R10
+
+vector:
+	VMOVUPD  (CX), Z4
+	VMOVUPD  (CX)(R8*1), Z5
+	VPSUBQ   Z1, Z4, Z6
+	VPMINUQ  Z6, Z4, Z4
+	VPSRLQ   $0x20, Z5, Z6
+	VPSRLQ   $0x20, Z3, Z7
+	VPMULUDQ Z6, Z7, Z8
+	VPMULUDQ Z5, Z7, Z7
+	VPSRLQ   $0x20, Z7, Z7
+	VPADDQ   Z7, Z8, Z8
+	VPMULUDQ Z6, Z3, Z7
+	VPSRLQ   $0x20, Z7, Z7
+	VPADDQ   Z7, Z8, Z8
+	VPMULLQ  Z2, Z5, Z5
+	VPMULLQ  Z0, Z8, Z8
+	VPSUBQ   Z8, Z5, Z5
+	VPADDQ   Z1, Z4, Z6
+	VPADDQ   Z5, Z4, Z4
+	VPSUBQ   Z5, Z6, Z5
+	VMOVUPD  Z4, (AX)
+	VMOVUPD  Z5, (AX)(R8*1)
+	ADDQ     $0x00000040, CX
+	ADDQ     $0x00000040, AX
+	SUBQ     $0x00000040, R10
+	JNZ      vector
+	ADDQ     R9, CX
+	ADDQ     R9, AX
+	INCQ     BX
+	DECQ     DX
+	JNZ      block
+	VZEROUPPER
+	RET
+
+// func first4WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·first4WideAVX512(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPSLLQ       $0x02, Z0, Z1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000002, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000003, R8, R10
+
+block:
+	IMUL3Q       $0x00000008, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Z2
+	VPBROADCASTQ (DI)(R11*1), Z3
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Z4
+	VPBROADCASTQ (DI)(R11*1), Z5
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ 8(SI)(R11*1), Z6
+	VPBROADCASTQ 8(DI)(R11*1), Z7
+	MOVQ         R8, R11
+
+vector:
+	VMOVUPD  (CX), Z8
+	VMOVUPD  (CX)(R8*1), Z9
+	VMOVUPD  (CX)(R8*2), Z10
+	VMOVUPD  (CX)(R9*1), Z11
+	VPSUBQ   Z1, Z8, Z12
+	VPMINUQ  Z12, Z8, Z8
+	VPSRLQ   $0x20, Z10, Z12
+	VPSRLQ   $0x20, Z3, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z10, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z3, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z2, Z10, Z10
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z10, Z10
+	VPADDQ   Z1, Z8, Z12
+	VPADDQ   Z10, Z8, Z8
+	VPSUBQ   Z10, Z12, Z10
+	VPSUBQ   Z1, Z9, Z12
+	VPMINUQ  Z12, Z9, Z9
+	VPSRLQ   $0x20, Z11, Z12
+	VPSRLQ   $0x20, Z3, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z11, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z3, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z2, Z11, Z11
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z11, Z11
+	VPADDQ   Z1, Z9, Z12
+	VPADDQ   Z11, Z9, Z9
+	VPSUBQ   Z11, Z12, Z11
+	VPSUBQ   Z1, Z8, Z12
+	VPMINUQ  Z12, Z8, Z8
+	VPSRLQ   $0x20, Z9, Z12
+	VPSRLQ   $0x20, Z5, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z9, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z5, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z4, Z9, Z9
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z9, Z9
+	VPADDQ   Z1, Z8, Z12
+	VPADDQ   Z9, Z8, Z8
+	VPSUBQ   Z9, Z12, Z9
+	VPSUBQ   Z1, Z10, Z12
+	VPMINUQ  Z12, Z10, Z10
+	VPSRLQ   $0x20, Z11, Z12
+	VPSRLQ   $0x20, Z7, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z11, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z7, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z6, Z11, Z11
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z11, Z11
+	VPADDQ   Z1, Z10, Z12
+	VPADDQ   Z11, Z10, Z10
+	VPSUBQ   Z11, Z12, Z11
+	VMOVUPD  Z8, (AX)
+	VMOVUPD  Z9, (AX)(R8*1)
+	VMOVUPD  Z10, (AX)(R8*2)
+	VMOVUPD  Z11, (AX)(R9*1)
+	ADDQ     $0x00000040, CX
+	ADDQ     $0x00000040, AX
+	SUBQ     $0x00000040, R11
+	JNZ      vector
+	ADDQ     R10, CX
+	ADDQ     R10, AX
+	INCQ     BX
+	DECQ     DX
+	JNZ      block
+	VZEROUPPER
+	RET
+
+// func forward4WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·forward4WideAVX512(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPSLLQ       $0x02, Z0, Z1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000002, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000003, R8, R10
+
+block:
+	IMUL3Q       $0x00000008, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Z2
+	VPBROADCASTQ (DI)(R11*1), Z3
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Z4
+	VPBROADCASTQ (DI)(R11*1), Z5
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ 8(SI)(R11*1), Z6
+	VPBROADCASTQ 8(DI)(R11*1), Z7
+	MOVQ         R8, R11
+
+vector:
+	VMOVUPD  (CX), Z8
+	VMOVUPD  (CX)(R8*1), Z9
+	VMOVUPD  (CX)(R8*2), Z10
+	VMOVUPD  (CX)(R9*1), Z11
+	VPSUBQ   Z1, Z8, Z12
+	VPMINUQ  Z12, Z8, Z8
+	VPSRLQ   $0x20, Z10, Z12
+	VPSRLQ   $0x20, Z3, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z10, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z3, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z2, Z10, Z10
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z10, Z10
+	VPADDQ   Z1, Z8, Z12
+	VPADDQ   Z10, Z8, Z8
+	VPSUBQ   Z10, Z12, Z10
+	VPSUBQ   Z1, Z9, Z12
+	VPMINUQ  Z12, Z9, Z9
+	VPSRLQ   $0x20, Z11, Z12
+	VPSRLQ   $0x20, Z3, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z11, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z3, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z2, Z11, Z11
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z11, Z11
+	VPADDQ   Z1, Z9, Z12
+	VPADDQ   Z11, Z9, Z9
+	VPSUBQ   Z11, Z12, Z11
+	VPSUBQ   Z1, Z8, Z12
+	VPMINUQ  Z12, Z8, Z8
+	VPSRLQ   $0x20, Z9, Z12
+	VPSRLQ   $0x20, Z5, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z9, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z5, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z4, Z9, Z9
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z9, Z9
+	VPADDQ   Z1, Z8, Z12
+	VPADDQ   Z9, Z8, Z8
+	VPSUBQ   Z9, Z12, Z9
+	VPSUBQ   Z1, Z10, Z12
+	VPMINUQ  Z12, Z10, Z10
+	VPSRLQ   $0x20, Z11, Z12
+	VPSRLQ   $0x20, Z7, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z11, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z7, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z6, Z11, Z11
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z11, Z11
+	VPADDQ   Z1, Z10, Z12
+	VPADDQ   Z11, Z10, Z10
+	VPSUBQ   Z11, Z12, Z11
+	VMOVUPD  Z8, (AX)
+	VMOVUPD  Z9, (AX)(R8*1)
+	VMOVUPD  Z10, (AX)(R8*2)
+	VMOVUPD  Z11, (AX)(R9*1)
+	ADDQ     $0x00000040, CX
+	ADDQ     $0x00000040, AX
+	SUBQ     $0x00000040, R11
+	JNZ      vector
+	ADDQ     R10, CX
+	ADDQ     R10, AX
+	INCQ     BX
+	DECQ     DX
+	JNZ      block
+	VZEROUPPER
+	RET
+
+// func forwardTailWideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·forwardTailWideAVX512(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPSLLQ       $0x02, Z0, Z1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+
+vectors:
+	VMOVUPD  (CX), Z2
+	VMOVUPD  64(CX), Z3
+	VMOVUPD  128(CX), Z4
+	VMOVUPD  192(CX), Z5
+	VMOVUPD  span8To4<>+0(SB), Z6
+	VPERMI2Q Z3, Z2, Z6
+	VMOVUPD  span8To4<>+64(SB), Z7
+	VPERMI2Q Z3, Z2, Z7
+	IMUL3Q   $0x00000008, BX, R8
+	VMOVUPD  repeat4<>+0(SB), Z2
+	VPERMQ   (SI)(R8*1), Z2, Z2
+	VMOVUPD  repeat4<>+0(SB), Z3
+	VPERMQ   (DI)(R8*1), Z3, Z3
+	VPSUBQ   Z1, Z6, Z8
+	VPMINUQ  Z8, Z6, Z6
+	VPSRLQ   $0x20, Z7, Z8
+	VPSRLQ   $0x20, Z3, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z7, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z3, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z2, Z7, Z7
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z7, Z7
+	VPADDQ   Z1, Z6, Z2
+	VPADDQ   Z7, Z6, Z6
+	VPSUBQ   Z7, Z2, Z7
+	VMOVUPD  span8To4<>+0(SB), Z2
+	VPERMI2Q Z5, Z4, Z2
+	VMOVUPD  span8To4<>+64(SB), Z3
+	VPERMI2Q Z5, Z4, Z3
+	IMUL3Q   $0x00000008, BX, R8
+	VMOVUPD  repeat4<>+0(SB), Z4
+	VPERMQ   16(SI)(R8*1), Z4, Z4
+	VMOVUPD  repeat4<>+0(SB), Z5
+	VPERMQ   16(DI)(R8*1), Z5, Z5
+	VPSUBQ   Z1, Z2, Z8
+	VPMINUQ  Z8, Z2, Z2
+	VPSRLQ   $0x20, Z3, Z8
+	VPSRLQ   $0x20, Z5, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z3, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z5, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z4, Z3, Z3
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z3, Z3
+	VPADDQ   Z1, Z2, Z4
+	VPADDQ   Z3, Z2, Z2
+	VPSUBQ   Z3, Z4, Z3
+	VMOVUPD  span4To2<>+0(SB), Z4
+	VPERMI2Q Z7, Z6, Z4
+	VMOVUPD  span4To2<>+64(SB), Z5
+	VPERMI2Q Z7, Z6, Z5
+	IMUL3Q   $0x00000010, BX, R8
+	VMOVUPD  repeat2<>+0(SB), Z6
+	VPERMQ   (SI)(R8*1), Z6, Z6
+	VMOVUPD  repeat2<>+0(SB), Z7
+	VPERMQ   (DI)(R8*1), Z7, Z7
+	VPSUBQ   Z1, Z4, Z8
+	VPMINUQ  Z8, Z4, Z4
+	VPSRLQ   $0x20, Z5, Z8
+	VPSRLQ   $0x20, Z7, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z5, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z7, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z6, Z5, Z5
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z5, Z5
+	VPADDQ   Z1, Z4, Z6
+	VPADDQ   Z5, Z4, Z4
+	VPSUBQ   Z5, Z6, Z5
+	VMOVUPD  span4To2<>+0(SB), Z6
+	VPERMI2Q Z3, Z2, Z6
+	VMOVUPD  span4To2<>+64(SB), Z7
+	VPERMI2Q Z3, Z2, Z7
+	IMUL3Q   $0x00000010, BX, R8
+	VMOVUPD  repeat2<>+0(SB), Z2
+	VPERMQ   32(SI)(R8*1), Z2, Z2
+	VMOVUPD  repeat2<>+0(SB), Z3
+	VPERMQ   32(DI)(R8*1), Z3, Z3
+	VPSUBQ   Z1, Z6, Z8
+	VPMINUQ  Z8, Z6, Z6
+	VPSRLQ   $0x20, Z7, Z8
+	VPSRLQ   $0x20, Z3, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z7, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z3, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z2, Z7, Z7
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z7, Z7
+	VPADDQ   Z1, Z6, Z2
+	VPADDQ   Z7, Z6, Z6
+	VPSUBQ   Z7, Z2, Z7
+	VMOVUPD  span2To1<>+0(SB), Z2
+	VPERMI2Q Z5, Z4, Z2
+	VMOVUPD  span2To1<>+64(SB), Z3
+	VPERMI2Q Z5, Z4, Z3
+	IMUL3Q   $0x00000020, BX, R8
+	VMOVUPD  (SI)(R8*1), Z4
+	VMOVUPD  (DI)(R8*1), Z5
+	VPSUBQ   Z1, Z2, Z8
+	VPMINUQ  Z8, Z2, Z2
+	VPSRLQ   $0x20, Z3, Z8
+	VPSRLQ   $0x20, Z5, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z3, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z5, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z4, Z3, Z3
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z3, Z3
+	VPADDQ   Z1, Z2, Z4
+	VPADDQ   Z3, Z2, Z2
+	VPSUBQ   Z3, Z4, Z3
+	VMOVUPD  span2To1<>+0(SB), Z4
+	VPERMI2Q Z7, Z6, Z4
+	VMOVUPD  span2To1<>+64(SB), Z5
+	VPERMI2Q Z7, Z6, Z5
+	IMUL3Q   $0x00000020, BX, R8
+	VMOVUPD  64(SI)(R8*1), Z6
+	VMOVUPD  64(DI)(R8*1), Z7
+	VPSUBQ   Z1, Z4, Z8
+	VPMINUQ  Z8, Z4, Z4
+	VPSRLQ   $0x20, Z5, Z8
+	VPSRLQ   $0x20, Z7, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z5, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z7, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z6, Z5, Z5
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z5, Z5
+	VPADDQ   Z1, Z4, Z6
+	VPADDQ   Z5, Z4, Z4
+	VPSUBQ   Z5, Z6, Z5
+	VMOVUPD  span1To8<>+0(SB), Z6
+	VPERMI2Q Z3, Z2, Z6
+	VMOVUPD  span1To8<>+64(SB), Z7
+	VPERMI2Q Z3, Z2, Z7
+	VPADDQ   Z0, Z0, Z2
+	VPSUBQ   Z1, Z6, Z3
+	VPMINUQ  Z3, Z6, Z6
+	VPSUBQ   Z2, Z6, Z2
+	VPMINUQ  Z2, Z6, Z6
+	VPSUBQ   Z0, Z6, Z2
+	VPMINUQ  Z2, Z6, Z6
+	VMOVUPD  Z6, (AX)
+	VPADDQ   Z0, Z0, Z2
+	VPSUBQ   Z1, Z7, Z3
+	VPMINUQ  Z3, Z7, Z7
+	VPSUBQ   Z2, Z7, Z2
+	VPMINUQ  Z2, Z7, Z7
+	VPSUBQ   Z0, Z7, Z2
+	VPMINUQ  Z2, Z7, Z7
+	VMOVUPD  Z7, 64(AX)
+	VMOVUPD  span1To8<>+0(SB), Z2
+	VPERMI2Q Z5, Z4, Z2
+	VMOVUPD  span1To8<>+64(SB), Z3
+	VPERMI2Q Z5, Z4, Z3
+	VPADDQ   Z0, Z0, Z4
+	VPSUBQ   Z1, Z2, Z5
+	VPMINUQ  Z5, Z2, Z2
+	VPSUBQ   Z4, Z2, Z4
+	VPMINUQ  Z4, Z2, Z2
+	VPSUBQ   Z0, Z2, Z4
+	VPMINUQ  Z4, Z2, Z2
+	VMOVUPD  Z2, 128(AX)
+	VPADDQ   Z0, Z0, Z2
+	VPSUBQ   Z1, Z3, Z4
+	VPMINUQ  Z4, Z3, Z3
+	VPSUBQ   Z2, Z3, Z2
+	VPMINUQ  Z2, Z3, Z3
+	VPSUBQ   Z0, Z3, Z2
+	VPMINUQ  Z2, Z3, Z3
+	VMOVUPD  Z3, 192(AX)
+	ADDQ     $0x00000100, CX
+	ADDQ     $0x00000100, AX
+	ADDQ     $0x00000004, BX
+	SUBQ     $0x00000004, DX
+	JNZ      vectors
+	VZEROUPPER
+	RET
+
+// func inverseTailWideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·inverseTailWideAVX512(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPSLLQ       $0x02, Z0, Z1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+
+vectors:
+	VMOVUPD  (CX), Z2
+	VMOVUPD  64(CX), Z3
+	VMOVUPD  128(CX), Z4
+	VMOVUPD  192(CX), Z5
+	VMOVUPD  span8To1<>+0(SB), Z6
+	VPERMI2Q Z3, Z2, Z6
+	VMOVUPD  span8To1<>+64(SB), Z7
+	VPERMI2Q Z3, Z2, Z7
+	IMUL3Q   $0x00000020, BX, R8
+	VMOVUPD  (SI)(R8*1), Z2
+	VMOVUPD  (DI)(R8*1), Z3
+	VPADDQ   Z1, Z6, Z8
+	VPADDQ   Z7, Z6, Z6
+	VPSUBQ   Z7, Z8, Z7
+	VPSUBQ   Z1, Z6, Z8
+	VPMINUQ  Z8, Z6, Z6
+	VPSRLQ   $0x20, Z7, Z8
+	VPSRLQ   $0x20, Z3, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z7, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z3, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z2, Z7, Z7
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z7, Z7
+	VMOVUPD  span8To1<>+0(SB), Z2
+	VPERMI2Q Z5, Z4, Z2
+	VMOVUPD  span8To1<>+64(SB), Z3
+	VPERMI2Q Z5, Z4, Z3
+	IMUL3Q   $0x00000020, BX, R8
+	VMOVUPD  64(SI)(R8*1), Z4
+	VMOVUPD  64(DI)(R8*1), Z5
+	VPADDQ   Z1, Z2, Z8
+	VPADDQ   Z3, Z2, Z2
+	VPSUBQ   Z3, Z8, Z3
+	VPSUBQ   Z1, Z2, Z8
+	VPMINUQ  Z8, Z2, Z2
+	VPSRLQ   $0x20, Z3, Z8
+	VPSRLQ   $0x20, Z5, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z3, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z5, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z4, Z3, Z3
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z3, Z3
+	VMOVUPD  span1To2<>+0(SB), Z4
+	VPERMI2Q Z7, Z6, Z4
+	VMOVUPD  span1To2<>+64(SB), Z5
+	VPERMI2Q Z7, Z6, Z5
+	IMUL3Q   $0x00000010, BX, R8
+	VMOVUPD  repeat2<>+0(SB), Z6
+	VPERMQ   (SI)(R8*1), Z6, Z6
+	VMOVUPD  repeat2<>+0(SB), Z7
+	VPERMQ   (DI)(R8*1), Z7, Z7
+	VPADDQ   Z1, Z4, Z8
+	VPADDQ   Z5, Z4, Z4
+	VPSUBQ   Z5, Z8, Z5
+	VPSUBQ   Z1, Z4, Z8
+	VPMINUQ  Z8, Z4, Z4
+	VPSRLQ   $0x20, Z5, Z8
+	VPSRLQ   $0x20, Z7, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z5, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z7, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z6, Z5, Z5
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z5, Z5
+	VMOVUPD  span1To2<>+0(SB), Z6
+	VPERMI2Q Z3, Z2, Z6
+	VMOVUPD  span1To2<>+64(SB), Z7
+	VPERMI2Q Z3, Z2, Z7
+	IMUL3Q   $0x00000010, BX, R8
+	VMOVUPD  repeat2<>+0(SB), Z2
+	VPERMQ   32(SI)(R8*1), Z2, Z2
+	VMOVUPD  repeat2<>+0(SB), Z3
+	VPERMQ   32(DI)(R8*1), Z3, Z3
+	VPADDQ   Z1, Z6, Z8
+	VPADDQ   Z7, Z6, Z6
+	VPSUBQ   Z7, Z8, Z7
+	VPSUBQ   Z1, Z6, Z8
+	VPMINUQ  Z8, Z6, Z6
+	VPSRLQ   $0x20, Z7, Z8
+	VPSRLQ   $0x20, Z3, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z7, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z3, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z2, Z7, Z7
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z7, Z7
+	VMOVUPD  span2To4<>+0(SB), Z2
+	VPERMI2Q Z5, Z4, Z2
+	VMOVUPD  span2To4<>+64(SB), Z3
+	VPERMI2Q Z5, Z4, Z3
+	IMUL3Q   $0x00000008, BX, R8
+	VMOVUPD  repeat4<>+0(SB), Z4
+	VPERMQ   (SI)(R8*1), Z4, Z4
+	VMOVUPD  repeat4<>+0(SB), Z5
+	VPERMQ   (DI)(R8*1), Z5, Z5
+	VPADDQ   Z1, Z2, Z8
+	VPADDQ   Z3, Z2, Z2
+	VPSUBQ   Z3, Z8, Z3
+	VPSUBQ   Z1, Z2, Z8
+	VPMINUQ  Z8, Z2, Z2
+	VPSRLQ   $0x20, Z3, Z8
+	VPSRLQ   $0x20, Z5, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z3, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z5, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z4, Z3, Z3
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z3, Z3
+	VMOVUPD  span2To4<>+0(SB), Z4
+	VPERMI2Q Z7, Z6, Z4
+	VMOVUPD  span2To4<>+64(SB), Z5
+	VPERMI2Q Z7, Z6, Z5
+	IMUL3Q   $0x00000008, BX, R8
+	VMOVUPD  repeat4<>+0(SB), Z6
+	VPERMQ   16(SI)(R8*1), Z6, Z6
+	VMOVUPD  repeat4<>+0(SB), Z7
+	VPERMQ   16(DI)(R8*1), Z7, Z7
+	VPADDQ   Z1, Z4, Z8
+	VPADDQ   Z5, Z4, Z4
+	VPSUBQ   Z5, Z8, Z5
+	VPSUBQ   Z1, Z4, Z8
+	VPMINUQ  Z8, Z4, Z4
+	VPSRLQ   $0x20, Z5, Z8
+	VPSRLQ   $0x20, Z7, Z9
+	VPMULUDQ Z8, Z9, Z10
+	VPMULUDQ Z5, Z9, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULUDQ Z8, Z7, Z9
+	VPSRLQ   $0x20, Z9, Z9
+	VPADDQ   Z9, Z10, Z10
+	VPMULLQ  Z6, Z5, Z5
+	VPMULLQ  Z0, Z10, Z10
+	VPSUBQ   Z10, Z5, Z5
+	VMOVUPD  span4To8<>+0(SB), Z6
+	VPERMI2Q Z3, Z2, Z6
+	VMOVUPD  span4To8<>+64(SB), Z7
+	VPERMI2Q Z3, Z2, Z7
+	VMOVUPD  Z6, (AX)
+	VMOVUPD  Z7, 64(AX)
+	VMOVUPD  span4To8<>+0(SB), Z2
+	VPERMI2Q Z5, Z4, Z2
+	VMOVUPD  span4To8<>+64(SB), Z3
+	VPERMI2Q Z5, Z4, Z3
+	VMOVUPD  Z2, 128(AX)
+	VMOVUPD  Z3, 192(AX)
+	ADDQ     $0x00000100, CX
+	ADDQ     $0x00000100, AX
+	ADDQ     $0x00000004, BX
+	SUBQ     $0x00000004, DX
+	JNZ      vectors
+	VZEROUPPER
+	RET
+
+// func inverse4WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·inverse4WideAVX512(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPSLLQ       $0x02, Z0, Z1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000002, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000003, R8, R10
+
+block:
+	IMUL3Q       $0x00000008, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Z2
+	VPBROADCASTQ (DI)(R11*1), Z3
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ (SI)(R11*1), Z4
+	VPBROADCASTQ (DI)(R11*1), Z5
+	IMUL3Q       $0x00000010, BX, R11
+	VPBROADCASTQ 8(SI)(R11*1), Z6
+	VPBROADCASTQ 8(DI)(R11*1), Z7
+	MOVQ         R8, R11
+
+vector:
+	VMOVUPD  (CX), Z8
+	VMOVUPD  (CX)(R8*1), Z9
+	VMOVUPD  (CX)(R8*2), Z10
+	VMOVUPD  (CX)(R9*1), Z11
+	VPADDQ   Z1, Z8, Z12
+	VPADDQ   Z9, Z8, Z8
+	VPSUBQ   Z9, Z12, Z9
+	VPSUBQ   Z1, Z8, Z12
+	VPMINUQ  Z12, Z8, Z8
+	VPSRLQ   $0x20, Z9, Z12
+	VPSRLQ   $0x20, Z5, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z9, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z5, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z4, Z9, Z9
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z9, Z9
+	VPADDQ   Z1, Z10, Z12
+	VPADDQ   Z11, Z10, Z10
+	VPSUBQ   Z11, Z12, Z11
+	VPSUBQ   Z1, Z10, Z12
+	VPMINUQ  Z12, Z10, Z10
+	VPSRLQ   $0x20, Z11, Z12
+	VPSRLQ   $0x20, Z7, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z11, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z7, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z6, Z11, Z11
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z11, Z11
+	VPADDQ   Z1, Z8, Z12
+	VPADDQ   Z10, Z8, Z8
+	VPSUBQ   Z10, Z12, Z10
+	VPSUBQ   Z1, Z8, Z12
+	VPMINUQ  Z12, Z8, Z8
+	VPSRLQ   $0x20, Z10, Z12
+	VPSRLQ   $0x20, Z3, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z10, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z3, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z2, Z10, Z10
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z10, Z10
+	VPADDQ   Z1, Z9, Z12
+	VPADDQ   Z11, Z9, Z9
+	VPSUBQ   Z11, Z12, Z11
+	VPSUBQ   Z1, Z9, Z12
+	VPMINUQ  Z12, Z9, Z9
+	VPSRLQ   $0x20, Z11, Z12
+	VPSRLQ   $0x20, Z3, Z13
+	VPMULUDQ Z12, Z13, Z14
+	VPMULUDQ Z11, Z13, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULUDQ Z12, Z3, Z13
+	VPSRLQ   $0x20, Z13, Z13
+	VPADDQ   Z13, Z14, Z14
+	VPMULLQ  Z2, Z11, Z11
+	VPMULLQ  Z0, Z14, Z14
+	VPSUBQ   Z14, Z11, Z11
+	VMOVUPD  Z8, (AX)
+	VMOVUPD  Z9, (AX)(R8*1)
+	VMOVUPD  Z10, (AX)(R8*2)
+	VMOVUPD  Z11, (AX)(R9*1)
+	ADDQ     $0x00000040, CX
+	ADDQ     $0x00000040, AX
+	SUBQ     $0x00000040, R11
+	JNZ      vector
+	ADDQ     R10, CX
+	ADDQ     R10, AX
+	INCQ     BX
+	DECQ     DX
+	JNZ      block
+	VZEROUPPER
+	RET
+
+// func inverse2WideAVX512(dst *uint64, src *uint64, blocks int, size int, node int, w *uint64, quotient *uint64, c *[8]uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·inverse2WideAVX512(SB), NOSPLIT, $0-64
+	MOVQ         c+56(FP), AX
+	VPBROADCASTQ (AX), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPSLLQ       $0x02, Z0, Z1
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         blocks+16(FP), DX
+	MOVQ         node+32(FP), BX
+	MOVQ         w+40(FP), SI
+	MOVQ         quotient+48(FP), DI
+	MOVQ         size+24(FP), R8
+	IMUL3Q       $0x00000004, R8, R8
+	IMUL3Q       $0x00000003, R8, R9
+	IMUL3Q       $0x00000001, R8, R9
+
+block:
+	IMUL3Q       $0x00000008, BX, R10
+	VPBROADCASTQ (SI)(R10*1), Z2
+	VPBROADCASTQ (DI)(R10*1), Z3
+	MOVQ         R8, R10
+
+vector:
+	VMOVUPD  (CX), Z4
+	VMOVUPD  (CX)(R8*1), Z5
+	VPADDQ   Z1, Z4, Z6
+	VPADDQ   Z5, Z4, Z4
+	VPSUBQ   Z5, Z6, Z5
+	VPSUBQ   Z1, Z4, Z6
+	VPMINUQ  Z6, Z4, Z4
+	VPSRLQ   $0x20, Z5, Z6
+	VPSRLQ   $0x20, Z3, Z7
+	VPMULUDQ Z6, Z7, Z8
+	VPMULUDQ Z5, Z7, Z7
+	VPSRLQ   $0x20, Z7, Z7
+	VPADDQ   Z7, Z8, Z8
+	VPMULUDQ Z6, Z3, Z7
+	VPSRLQ   $0x20, Z7, Z7
+	VPADDQ   Z7, Z8, Z8
+	VPMULLQ  Z2, Z5, Z5
+	VPMULLQ  Z0, Z8, Z8
+	VPSUBQ   Z8, Z5, Z5
+	VMOVUPD  Z4, (AX)
+	VMOVUPD  Z5, (AX)(R8*1)
+	ADDQ     $0x00000040, CX
+	ADDQ     $0x00000040, AX
+	SUBQ     $0x00000040, R10
+	JNZ      vector
+	ADDQ     R9, CX
+	ADDQ     R9, AX
+	INCQ     BX
+	DECQ     DX
+	JNZ      block
+	VZEROUPPER
+	RET
+
+// func finishWideAVX512(row *uint64, n int, w uint64, quotient uint64, c *[8]uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·finishWideAVX512(SB), NOSPLIT, $0-40
+	MOVQ         c+32(FP), AX
+	VPBROADCASTQ (AX), Z0
+	VPSRLQ       $0x20, Z0, Z1
+	VPSLLQ       $0x02, Z0, Z1
+	MOVQ         row+0(FP), AX
+	MOVQ         n+8(FP), CX
+	VPBROADCASTQ w+16(FP), Z2
+	VPBROADCASTQ quotient+24(FP), Z3
+
+vector:
+	VMOVUPD  (AX), Z4
+	VPSRLQ   $0x20, Z4, Z5
+	VPSRLQ   $0x20, Z3, Z6
+	VPMULUDQ Z5, Z6, Z7
+	VPMULUDQ Z4, Z6, Z6
+	VPSRLQ   $0x20, Z6, Z6
+	VPADDQ   Z6, Z7, Z7
+	VPMULUDQ Z5, Z3, Z6
+	VPSRLQ   $0x20, Z6, Z6
+	VPADDQ   Z6, Z7, Z7
+	VPMULLQ  Z2, Z4, Z4
+	VPMULLQ  Z0, Z7, Z7
+	VPSUBQ   Z7, Z4, Z4
+	VPADDQ   Z0, Z0, Z5
+	VPSUBQ   Z1, Z4, Z6
+	VPMINUQ  Z6, Z4, Z4
+	VPSUBQ   Z5, Z4, Z5
+	VPMINUQ  Z5, Z4, Z4
+	VPSUBQ   Z0, Z4, Z5
+	VPMINUQ  Z5, Z4, Z4
+	VMOVUPD  Z4, (AX)
+	ADDQ     $0x00000040, AX
+	SUBQ     $0x00000008, CX
+	JNZ      vector
+	VZEROUPPER
+	RET
+
+// func productsWide(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)
+// Requires: BMI2, CMOV
+TEXT ·productsWide(SB), NOSPLIT, $0-48
+	XORQ AX, AX
+
+entries:
+	MOVQ terms+16(FP), CX
+	MOVQ count+24(FP), BX
+	MOVQ constant+32(FP), DI
+	MOVQ $0x00000000, SI
+	MOVQ constant+32(FP), R9
+	MOVQ $0x00000000, R8
+
+term:
+	MOVQ    (CX), R10
+	MOVQ    16(CX), R11
+	ANDQ    AX, R11
+	ADDQ    8(CX), R11
+	MOVQ    (R10)(AX*1), DX
+	MULXQ   (R11), R12, DX
+	ADDQ    R12, DI
+	ADCQ    DX, SI
+	MOVQ    8(R10)(AX*1), DX
+	MULXQ   8(R11), R10, DX
+	ADDQ    R10, R9
+	ADCQ    DX, R8
+	ADDQ    $0x00000018, CX
+	DECQ    BX
+	JNZ     term
+	MOVQ    c+40(FP), CX
+	MOVQ    dst+0(FP), BX
+	MOVQ    (CX), R10
+	MOVQ    48(CX), R11
+	MOVQ    R11, R12
+	NEGQ    R12
+	SHRXQ   R11, DI, DX
+	SHLXQ   R12, SI, SI
+	ORQ     SI, DX
+	MULXQ   56(CX), SI, R13
+	ADDQ    DX, R13
+	IMULQ   R10, R13
+	SUBQ    R13, DI
+	MOVQ    DI, R13
+	SUBQ    R10, R13
+	SUBQ    R10, R13
+	CMOVQPL R13, DI
+	MOVQ    DI, R13
+	SUBQ    R10, R13
+	CMOVQPL R13, DI
+	MOVQ    DI, (BX)(AX*1)
+	SHRXQ   R11, R9, DX
+	SHLXQ   R12, R8, R8
+	ORQ     R8, DX
+	MULXQ   56(CX), R8, CX
+	ADDQ    DX, CX
+	IMULQ   R10, CX
+	SUBQ    CX, R9
+	MOVQ    R9, CX
+	SUBQ    R10, CX
+	SUBQ    R10, CX
+	CMOVQPL CX, R9
+	MOVQ    R9, CX
+	SUBQ    R10, CX
+	CMOVQPL CX, R9
+	MOVQ    R9, 8(BX)(AX*1)
+	ADDQ    $0x00000010, AX
+	MOVQ    n+8(FP), CX
+	SHLQ    $0x03, CX
+	CMPQ    AX, CX
+	JB      entries
+	RET

@@ -8,7 +8,7 @@ import (
 	"github.com/witan-fhe/witan/internal/backend"
 )
 
-// narrowBits is the widest prime, and the widest factor, of the vector kernels.
+// narrowBits is the widest prime, and the widest factor, of the quickest kernels.
 const narrowBits = 50
 
 // modulus is one prime, with the row kernels that suit it.
@@ -16,7 +16,7 @@ type modulus struct {
 	q          uint64
 	one, carry shoup // 1 and 2^64, which reduce a word and a double word
 	inverseN   uint64
-	vector     *vectorUnit // nil if the prime is wide
+	vector     *vectorUnit // nil for portable code
 	constants  vectorConstants
 	tables     func() (forward, inverse twiddles)
 }
@@ -25,13 +25,14 @@ func newModulus(p *backend.Params, i int, unit *vectorUnit) *modulus {
 	q := p.Primes[i]
 	m := &modulus{q: q, inverseN: q - (q-1)>>p.LogN}
 	m.one, m.carry = m.shoup(1), m.shoup(-q%q)
-	if unit != nil && bits.Len64(q) <= narrowBits {
-		m.vector = unit
-		carry := 1 << 52 % q
-		m.constants = vectorConstants{
-			q, math.Float64bits(float64(q)), math.Float64bits(1 / float64(q)),
-			m.one.quotient >> 12, carry, m.shoup(carry).quotient >> 12,
-		}
+	width, carry := bits.Len64(q), 1<<52%q
+	if m.vector = unit; unit != nil && width > narrowBits {
+		m.vector = unit.wide
+	}
+	m.constants = vectorConstants{
+		q, math.Float64bits(float64(q)), math.Float64bits(1 / float64(q)),
+		m.one.quotient >> 12, carry, m.shoup(carry).quotient >> 12,
+		uint64(width), m.shoup(1<<width - q).quotient,
 	}
 	m.tables = sync.OnceValues(func() (twiddles, twiddles) {
 		forward, inverse := p.Twiddles(i)

@@ -20,7 +20,7 @@ func (m *modulus) prepare(roots []uint64) twiddles {
 
 func (m *modulus) twiddle(w uint64) (factor, quotient uint64) {
 	switch {
-	case m.vector == nil:
+	case m.vector == nil || m.q>>narrowBits != 0:
 		return w, m.shoup(w).quotient
 	case m.vector.floats:
 		centred := math.Float64bits(float64(int64(fold(w+m.q/2, m.q) - m.q/2)))

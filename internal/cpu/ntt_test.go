@@ -44,7 +44,12 @@ func TestNTTEqualsLattigo(t *testing.T) {
 
 func BenchmarkNTT(b *testing.B) {
 	const logN = 15
-	primes := primesBelow(logN, 50)
+	for _, width := range []int{50, 60} {
+		b.Run(fmt.Sprintf("bits=%d", width), func(b *testing.B) { benchmarkNTT(b, logN, primesBelow(logN, width)) })
+	}
+}
+
+func benchmarkNTT(b *testing.B, logN int, primes []uint64) {
 	for _, unit := range InstructionSets() {
 		f := newFixture(b, Options{Instructions: unit, Workers: 1}, logN, primes)
 		v := f.fill(1, 1)

@@ -131,6 +131,7 @@ func (r *ring) addNoise(s *sum, rows []uint64, n *backend.Noise, i int) {
 	case backend.Ternary:
 	}
 	s.addend.constant = fold(s.addend.constant+m.neg(m.mul(offset, factor)), m.q)
+	s.addend.small = n.Distribution != backend.Flood
 	for l := range noiseRows(n) {
 		s.addend.add(rows[l*r.n:][:r.n], factor)
 		factor = m.mul(factor, 1<<32)

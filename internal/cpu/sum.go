@@ -84,7 +84,10 @@ func (s *sum) addConstant(c uint64) { s.constant = fold(s.constant+c, s.m.q) }
 // flush writes the canonical sum to dst, which may be an operand, and empties s.
 func (s *sum) flush(dst []uint64) {
 	dst = dst[:s.n]
-	if s.m.vector != nil && !s.wide && s.count > 0 {
+	if unit := s.m.vector; unit != nil && s.count > 0 {
+		if s.wide && unit.wide != nil {
+			unit = unit.wide
+		}
 		for i := range s.count {
 			t := &s.terms[i]
 			s.addresses[i] = [termWords]uintptr{address(t.x), address(t.y), ^uintptr(0)}
@@ -92,7 +95,7 @@ func (s *sum) flush(dst []uint64) {
 				s.addresses[i][1], s.addresses[i][2] = address(t.scalar[:]), 0
 			}
 		}
-		s.m.vector.products(&dst[0], s.n, &s.addresses, s.count, s.constant, &s.m.constants)
+		unit.products(&dst[0], s.n, &s.addresses, s.count, s.constant, &s.m.constants)
 	} else {
 		s.flushPortable(dst)
 	}
@@ -156,6 +159,7 @@ type addend struct {
 	factors  []uint64
 	constant uint64
 	wide     bool
+	small    bool // a lone row is below every prime
 }
 
 func (a *addend) add(row []uint64, factor uint64) {
@@ -165,14 +169,35 @@ func (a *addend) add(row []uint64, factor uint64) {
 // writeAddend reduces s.addend into a whole row, and empties it.
 func (s *sum) writeAddend(dst []uint64) {
 	a := &s.addend
-	for at := 0; at < len(dst); at += s.n {
-		s.addConstant(a.constant)
-		for i, row := range a.rows {
-			s.addScaled(row[at:], a.factors[i])
-			s.wide = a.wide
+	if a.small && len(a.rows) == 1 && a.factors[0] == 1 { // plain noise needs no product
+		q, constant := s.m.q, a.constant
+		for j, x := range a.rows[0][:len(dst)] {
+			dst[j] = fold(x+constant, q)
 		}
-		s.flush(dst[at:])
+	} else {
+		for at := 0; at < len(dst); at += s.n {
+			s.addConstant(a.constant)
+			for i, row := range a.rows {
+				s.addScaled(row[at:], a.factors[i])
+				s.wide = a.wide
+			}
+			s.flush(dst[at:])
+		}
 	}
 	clear(a.rows)
 	*a = addend{rows: a.rows[:0], factors: a.factors[:0]}
+}
+
+// scale sets a chunk to x·factor.
+func (m *modulus) scale(dst, x []uint64, factor uint64) {
+	if q := m.q; factor == q-1 {
+		for j, a := range x[:len(dst)] {
+			dst[j] = fold(q-a, q)
+		}
+		return
+	}
+	s := newSum(m, len(dst))
+	s.addScaled(x, factor)
+	s.flush(dst)
+	s.release()
 }

@@ -3,8 +3,9 @@ package cpu
 //go:generate go run -C asm . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg cpu
 
 // vectorConstants are a prime's words, in the order that the assembly reads them:
-// q, q and 1/q as floats, ⌊2^52/q⌋, 2^52 mod q, and its 52-bit Shoup quotient.
-type vectorConstants = [6]uint64
+// q, q and 1/q as floats, ⌊2^52/q⌋, 2^52 mod q, and its 52-bit Shoup quotient;
+// then q's width b, and ⌊2^(64+b)/q⌋ − 2^64.
+type vectorConstants = [8]uint64
 
 // pass does one or two NTT stages on the given consecutive blocks, of size words
 // each. The first block is entry node of the twiddle tables.
@@ -16,6 +17,8 @@ type vectorUnit struct {
 	name   string
 	floats bool // the lazy form is float64
 	lanes  int
+	// wide takes over the NTT and the products beyond narrowBits.
+	wide *vectorUnit
 
 	// Passes are named for their radix. A first pass reads canonical residues. The
 	// tail does the stages inside a vector, and writes canonical residues.

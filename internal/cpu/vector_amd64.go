@@ -9,6 +9,12 @@ var avx2 = vectorUnit{
 	first2: first2AVX2, first4: first4AVX2, forward4: forward4AVX2, forwardTail: forwardTailAVX2,
 	inverseTail: inverseTailAVX2, inverse4: inverse4AVX2, inverse2: inverse2AVX2, finish: finishAVX2,
 	products: productsAVX2, chacha: chachaAVX2,
+	wide: &vectorUnit{
+		lanes:  4,
+		first2: first2WideAVX2, first4: first4WideAVX2, forward4: forward4WideAVX2, forwardTail: forwardTailWideAVX2,
+		inverseTail: inverseTailWideAVX2, inverse4: inverse4WideAVX2, inverse2: inverse2WideAVX2, finish: finishWideAVX2,
+		products: productsWide,
+	},
 }
 
 var ifma = vectorUnit{
@@ -16,15 +22,21 @@ var ifma = vectorUnit{
 	first2: first2IFMA, first4: first4IFMA, forward4: forward4IFMA, forwardTail: forwardTailIFMA,
 	inverseTail: inverseTailIFMA, inverse4: inverse4IFMA, inverse2: inverse2IFMA, finish: finishIFMA,
 	products: productsIFMA, chacha: chachaIFMA,
+	wide: &vectorUnit{
+		lanes:  8,
+		first2: first2WideAVX512, first4: first4WideAVX512, forward4: forward4WideAVX512, forwardTail: forwardTailWideAVX512,
+		inverseTail: inverseTailWideAVX512, inverse4: inverse4WideAVX512, inverse2: inverse2WideAVX512, finish: finishWideAVX512,
+		products: productsWide,
+	},
 }
 
 // vectorUnits lists what this processor can run, best first.
 func vectorUnits() []*vectorUnit {
 	var units []*vectorUnit
-	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512IFMA {
+	if cpu.X86.HasBMI2 && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512IFMA {
 		units = append(units, &ifma)
 	}
-	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
+	if cpu.X86.HasBMI2 && cpu.X86.HasAVX2 && cpu.X86.HasFMA {
 		units = append(units, &avx2)
 	}
 	return units

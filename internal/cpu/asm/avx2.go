@@ -90,49 +90,6 @@ func (u *avx2) inverse4(x [4]vec, w [3]twiddle) {
 	u.reduce(x[1])
 }
 
-// tail transposes four blocks of four, so that each lane does one block.
-func (u *avx2) tail(p passArgs, forward bool) int {
-	var x [4]vec
-	for i := range x {
-		x[i] = load(u, Mem{Base: p.src, Disp: 32 * i})
-	}
-	x = transpose(x)
-	outer, _ := p.twiddles(0, 0)
-	inner, _ := p.twiddles(1, 0)
-	w := [3]twiddle{{w: load(u, outer)}, {w: YMM()}, {w: load(u, inner)}}
-	VUNPCKLPD(inner.Offset(32), w[2].w, w[1].w)
-	VUNPCKHPD(inner.Offset(32), w[2].w, w[2].w)
-	VPERMPD(U8(0xd8), w[1].w, w[1].w)
-	VPERMPD(U8(0xd8), w[2].w, w[2].w)
-	if forward {
-		forwardStages(u, x, w)
-		for _, v := range x {
-			u.leave(v)
-		}
-	} else {
-		for _, v := range x {
-			u.enter(v)
-		}
-		u.inverse4(x, w)
-	}
-	for i, v := range transpose(x) {
-		VMOVUPD(v, Mem{Base: p.dst, Disp: 32 * i})
-	}
-	return len(x)
-}
-
-func transpose(x [4]vec) (out [4]vec) {
-	for i, unpack := range []func(...Op){VUNPCKLPD, VUNPCKHPD} {
-		front, back := YMM(), YMM()
-		unpack(x[1], x[0], front)
-		unpack(x[3], x[2], back)
-		out[i], out[i+2] = YMM(), YMM()
-		VPERM2F128(U8(0x20), back, front, out[i])
-		VPERM2F128(U8(0x31), back, front, out[i+2])
-	}
-	return out
-}
-
 // floatSum adds reduced products: each is below 3/4·2^50, so eight and a constant are exact.
 type floatSum struct {
 	u     *avx2

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"slices"
-
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 )
@@ -61,9 +58,10 @@ func (u *ifma) multiply(x vec, w twiddle) {
 	VPANDQ(u.mask, product, x)
 }
 
-func (u *ifma) sumAndDifference(x, y vec) {
-	raised := ZMM()
-	VPADDQ(u.twiceQ, x, raised)
+// lazySumAndDifference adds bound, a multiple of q above y, to the difference.
+func lazySumAndDifference(u unit, x, y, bound vec) {
+	raised := u.vector()
+	VPADDQ(bound, x, raised)
 	VPADDQ(y, x, x)
 	VPSUBQ(y, raised, y)
 }
@@ -71,92 +69,17 @@ func (u *ifma) sumAndDifference(x, y vec) {
 func (u *ifma) forward2(x, y vec, w twiddle) {
 	fold(x, u.twiceQ)
 	u.multiply(y, w)
-	u.sumAndDifference(x, y)
+	lazySumAndDifference(u, x, y, u.twiceQ)
 }
 
 func (u *ifma) inverse2(x, y vec, w twiddle) {
-	u.sumAndDifference(x, y)
+	lazySumAndDifference(u, x, y, u.twiceQ)
 	fold(x, u.twiceQ)
 	u.multiply(y, w)
 }
 
 func (u *ifma) forward4(x [4]vec, w [3]twiddle) { forwardStages(u, x, w) }
 func (u *ifma) inverse4(x [4]vec, w [3]twiddle) { inverseStages(u, x, w) }
-
-// order lists which of 16 consecutive words each lane of two vectors holds.
-type order []uint64
-
-// butterflyOrder puts the upper input of each butterfly of the given span in the
-// first vector, and the lower one in the second. Span 8 is memory's order.
-func butterflyOrder(span uint64) (o order) {
-	for _, half := range []uint64{0, span} {
-		for word := range uint64(16) {
-			if word&span == half {
-				o = append(o, word)
-			}
-		}
-	}
-	return o
-}
-
-// regroup permutes two vectors from one span's order to another's.
-func (u *ifma) regroup(x [2]vec, from, to uint64) (out [2]vec) {
-	var lanes []uint64
-	for _, word := range butterflyOrder(to) {
-		lanes = append(lanes, uint64(slices.Index(butterflyOrder(from), word)))
-	}
-	indices := table(fmt.Sprintf("span%dTo%d", from, to), lanes...)
-	for i := range out {
-		out[i] = load(u, indices.Offset(64*i))
-		VPERMI2Q(x[1], x[0], out[i])
-	}
-	return out
-}
-
-// spread loads the twiddles of 16 words' butterflies, each repeated span times.
-func (u *ifma) spread(from Mem, span uint64) vec {
-	if span == 1 {
-		return load(u, from)
-	}
-	var lanes []uint64
-	for lane := range uint64(8) {
-		lanes = append(lanes, lane/span)
-	}
-	x := load(u, table(fmt.Sprintf("repeat%d", span), lanes...))
-	VPERMQ(from, x, x)
-	return x
-}
-
-// tail does two pairs of vectors side by side, since each is one long dependency chain.
-func (u *ifma) tail(p passArgs, forward bool) int {
-	var pairs [2][2]vec
-	for i := range 4 {
-		pairs[i/2][i%2] = load(u, Mem{Base: p.src, Disp: 64 * i})
-	}
-	depths, butterfly := []int{2, 1, 0}, u.inverse2
-	if forward {
-		depths, butterfly = []int{0, 1, 2}, u.forward2
-	}
-	held := uint64(8)
-	for _, depth := range depths {
-		span := uint64(4 >> depth)
-		for i := range pairs {
-			pairs[i] = u.regroup(pairs[i], held, span)
-			w, quotient := p.twiddles(depth, 2*i<<depth)
-			butterfly(pairs[i][0], pairs[i][1], twiddle{u.spread(w, span), u.spread(quotient, span)})
-		}
-		held = span
-	}
-	for i, pair := range pairs {
-		for j, x := range u.regroup(pair, held, 8) {
-			if forward {
-				u.leave(x)
-			}
-			VMOVUPD(x, Mem{Base: p.dst, Disp: 64 * (2*i + j)})
-		}
-	}
-	return 4
-}
 
 // wideSum is hi·2^52 + lo. Eight products of 50-bit factors keep hi below 2^52.
 type wideSum struct {

@@ -17,7 +17,7 @@ func (p passArgs) twiddles(depth, offset int) (w, quotient Mem) {
 }
 
 func beginPass(u unit, name string) passArgs {
-	TEXT(name+u.name(), NOSPLIT, "func(dst, src *uint64, blocks, size, node int, w, quotient *uint64, c *[6]uint64)")
+	TEXT(name+u.name(), NOSPLIT, "func(dst, src *uint64, blocks, size, node int, w, quotient *uint64, c *[8]uint64)")
 	Pragma("noescape")
 	u.begin(Mem{Base: argument("c")})
 	return passArgs{argument("dst"), argument("src"), argument("blocks"), argument("node"), argument("w"), argument("quotient")}
@@ -83,7 +83,7 @@ func stridedPass(u unit, name string, radix int, butterflies func([]vec, []twidd
 func tailPass(u unit, name string, forward bool) {
 	p := beginPass(u, name)
 	Label("vectors")
-	taken := u.tail(p, forward)
+	taken := tail(u, p, forward)
 	ADDQ(U32(8*u.lanes()*taken), p.src)
 	ADDQ(U32(8*u.lanes()*taken), p.dst)
 	ADDQ(U32(taken), p.node)
@@ -93,7 +93,7 @@ func tailPass(u unit, name string, forward bool) {
 }
 
 func finish(u unit) {
-	TEXT("finish"+u.name(), NOSPLIT, "func(row *uint64, n int, w, quotient uint64, c *[6]uint64)")
+	TEXT("finish"+u.name(), NOSPLIT, "func(row *uint64, n int, w, quotient uint64, c *[8]uint64)")
 	Pragma("noescape")
 	u.begin(Mem{Base: argument("c")})
 	row, n := Mem{Base: argument("row")}, argument("n")
@@ -109,11 +109,13 @@ func finish(u unit) {
 	done()
 }
 
+const productsSignature = "func(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)"
+
 // products walks the terms for four vectors at a time: independent sums hide the
 // multiplier's latency. A scalar factor is one vector, read under an offset mask of 0.
-func products(u unit) {
+func products(u narrowUnit) {
 	const unroll = 4
-	TEXT("products"+u.name(), NOSPLIT, "func(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[6]uint64)")
+	TEXT("products"+u.name(), NOSPLIT, productsSignature)
 	Pragma("noescape")
 	u.begin(Mem{Base: argument("c")})
 	dst, end, offset, size := argument("dst"), argument("n"), GP64(), 8*u.lanes()

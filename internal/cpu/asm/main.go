@@ -15,8 +15,8 @@ type vec = reg.VecVirtual
 // twiddle is a factor; only integer arithmetic has its Shoup quotient.
 type twiddle struct{ w, quotient vec }
 
-// unit is one instruction set's arithmetic modulo a prime below 2^50. Methods
-// change their operands in place.
+// unit is one instruction set's arithmetic modulo a prime. Methods change
+// their operands in place.
 type unit interface {
 	name() string
 	lanes() int
@@ -33,8 +33,11 @@ type unit interface {
 	// The radix-4 butterflies take a block's twiddle and its two halves'.
 	forward4(x [4]vec, w [3]twiddle)
 	inverse4(x [4]vec, w [3]twiddle)
-	// tail emits the stages inside the vectors at p, and returns how many it took.
-	tail(p passArgs, forward bool) int
+}
+
+// narrowUnit is a unit for primes below 2^50, whose products are quick enough to add up in vectors.
+type narrowUnit interface {
+	unit
 	// products returns a running sum of products that starts from a constant.
 	products(constant vec) accumulator
 }
@@ -46,12 +49,17 @@ type accumulator interface {
 
 func main() {
 	ConstraintExpr("!purego")
-	for _, u := range []unit{&avx2{}, &ifma{}} {
+	for _, u := range []narrowUnit{&avx2{}, &ifma{}} {
 		passes(u)
 		finish(u)
 		products(u)
 		chacha(u)
 	}
+	for _, u := range []unit{&wide{width: 4}, &wide{width: 8}} {
+		passes(u)
+		finish(u)
+	}
+	wideProducts()
 	Generate()
 }
 
