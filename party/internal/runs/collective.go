@@ -18,7 +18,7 @@ import (
 // If members have built on different outcomes of a run, Run cancels the context
 // and calls program again. After a restart, call Run again: finished steps
 // return what they returned before. Members that are behind can catch up from
-// this node until Forget.
+// this node until Forget. Nothing of a job outlasts a resharing.
 func (d *Driver) Run(ctx context.Context, job Job, program func(context.Context, compute.Collective) error) error {
 	ctx, leave, err := d.enter(ctx)
 	if err != nil {
@@ -27,7 +27,7 @@ func (d *Driver) Run(ctx context.Context, job Job, program func(context.Context,
 	defer leave()
 	begin := func() (*task, error) {
 		g := d.group.Load()
-		return &task{group: g, job: job, scope: jobScope(job.ID)}, d.current(g, job.Generation)
+		return &task{group: g, job: job, scope: jobScope(g.Epoch, job.ID)}, d.current(g, job.Generation)
 	}
 	return d.perform(ctx, begin, func(ctx context.Context, t *task) error {
 		if job.Generation > d.Generation() {
@@ -273,8 +273,7 @@ func (c *collective) subjectOf(ctx context.Context, step int, phase Phase, batch
 	return s, nil
 }
 
-// shown returns the ciphertexts that the trusted combiner signs for a step. One
-// step has one set of them, so the combiner gets one release for each approved.
+// shown returns the ciphertexts that the trusted combiner signs for a step.
 func (c *collective) shown(ctx context.Context, step int, metas []schemes.Meta, described [][]byte, own *blob) (*blob, error) {
 	combiner := []string{c.group.Combiner}
 	p := &plan{spec: c.spec(rounds.Agree, c.label("%d-shown", step), described), what: "the combiner's computation", commitment: own.digest}

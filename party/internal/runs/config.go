@@ -37,6 +37,10 @@ type Job struct {
 	// Generation picks the keysets. The submitter takes it from
 	// Driver.Generation, and it is part of what the parties approve.
 	Generation uint64
+	// Declared hashes whatever else than ID the program depends on, such as the
+	// record counts in the approvals. Members who differ in it then wait for
+	// each other, where they would otherwise take the combiner for a liar.
+	Declared [32]byte
 	// Timeout is the longest wait, without progress, for a needed party.
 	Timeout       time.Duration
 	TrustCombiner bool

@@ -191,16 +191,20 @@ func (d *Driver) Usage() Usage { return d.meter.usage() }
 // Forget deletes the ciphertexts and certificates of a job that is not running.
 // Members that are behind can then no longer catch up from this node.
 func (d *Driver) Forget(job [32]byte) error {
-	scope := jobScope(job)
-	keys, err := d.cfg.Store.RecordKeys(pinPrefix + scope + "/")
-	if err == nil && len(keys) > 0 {
-		gone := map[string][]byte{}
+	var err error
+	pins := map[string][]byte{}
+	for epoch := range d.group.Load().Epoch + 1 {
+		scope := jobScope(epoch, job)
+		keys, listing := d.cfg.Store.RecordKeys(pinPrefix + scope + "/")
 		for _, key := range keys {
-			gone[key] = nil
+			pins[key] = nil
 		}
-		err = d.cfg.Store.PutRecords(gone)
+		err = errors.Join(err, listing, d.shelf.remove(scope))
 	}
-	if err = errors.Join(err, d.shelf.remove(scope)); err != nil {
+	if len(pins) > 0 {
+		err = errors.Join(err, d.cfg.Store.PutRecords(pins))
+	}
+	if err != nil {
 		return fmt.Errorf("deleting the ciphertexts of job %x: %w", job[:8], err)
 	}
 	return nil

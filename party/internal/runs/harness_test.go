@@ -22,6 +22,9 @@ import (
 	"github.com/witan-fhe/witan/transport/mem"
 )
 
+// patience ends a test that hangs, with the errors of all its nodes.
+const patience = 2 * time.Minute
+
 func TestMain(m *testing.M) {
 	testpreset.Install(8)
 	goleak.VerifyTestMain(m)
@@ -75,8 +78,7 @@ func newWorld(t testing.TB, threshold, n int, listeners ...string) *world {
 }
 
 func idleWorld(t testing.TB, threshold, n int, listeners ...string) *world {
-	// A hang then fails its own test, with the errors of all nodes.
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	w := &world{t: t, ctx: ctx, nodes: map[string]*node{}, group: Group{Threshold: threshold, Combiner: "a"}}
 	rand.Read(w.group.ID[:])
 	for i := range n {

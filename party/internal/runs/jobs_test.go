@@ -121,7 +121,7 @@ func TestForgetDeletesAllOfAJob(t *testing.T) {
 	job := newJob()
 	w.run(job, "abc", adding("abc", "b"))
 	for name, n := range w.nodes {
-		folder := filepath.Join(n.dir, jobScope(job.ID))
+		folder := filepath.Join(n.dir, jobScope(0, job.ID))
 		if files := must(os.ReadDir(folder)); len(files) == 0 || len(must(n.store.RecordKeys(pinPrefix))) != 1 {
 			t.Fatalf("%s stored nothing of the job", name)
 		}

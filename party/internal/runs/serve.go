@@ -3,8 +3,10 @@ package runs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -122,11 +124,16 @@ func (d *Driver) serve(ctx context.Context, from string, header []byte, stream *
 	return sendParts(share, q.From, send)
 }
 
-// mayRead keeps members who are only joining or leaving away from the group's jobs.
+// mayRead shows a job only to the members of the epoch in which it ran: one who
+// joins later could otherwise read what was released to all (rule 6).
 func (d *Driver) mayRead(name, scope string) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.group.Load().has(name) || isReshare(scope) && d.transition != nil && d.transition.Keys[name] != nil
+	if isReshare(scope) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return d.transition != nil && d.transition.Keys[name] != nil
+	}
+	g := d.group.Load()
+	return g.has(name) && (!isJob(scope) || strings.HasPrefix(scope, fmt.Sprintf("job-%d-", g.Epoch)))
 }
 
 func sendParts(b *blob, from uint32, send func([]byte) error) error {

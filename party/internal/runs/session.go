@@ -128,6 +128,9 @@ func (s *session) apply(effect rounds.Effect) error {
 	case rounds.Send:
 		s.d.send(e.To, message{Roster: &s.id, Engine: e.Message})
 	case rounds.Wanted:
+		if !s.d.mayRead(e.By, scopeOf(e.Label)) {
+			break
+		}
 		if r, settled := s.d.shelf.receipt(e.Label); r.Certificate != nil {
 			s.engine.Serve(e, r.Certificate, settled)
 		}
@@ -225,6 +228,9 @@ func (s *session) fail(label string, err error) {
 	}
 	if lie := new(rounds.LieError); errors.As(err, &lie) {
 		err = &LieError{Party: lie.Combiner, Reason: "it " + lie.Reason}
+	}
+	if changed := new(rounds.ChangedInputError); errors.As(err, &changed) {
+		err = fmt.Errorf("%w that matches its first commitment; submit the job again", &MissingInputError{changed.Owners})
 	}
 	r.err = err
 	s.engine.Forget(label)

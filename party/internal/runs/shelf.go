@@ -19,13 +19,13 @@ import (
 )
 
 // A scope is a folder of the shelf, and the first element of its runs' labels.
-func jobScope(job [32]byte) string              { return fmt.Sprintf("job-%x", job) }
-func keysScope(epoch, generation uint64) string { return fmt.Sprintf("keys-%d-%d", epoch, generation) }
-func reshareScope(epoch uint64) string          { return fmt.Sprintf("reshare-%d", epoch) }
-func isJob(scope string) bool                   { return strings.HasPrefix(scope, "job-") }
-func isReshare(scope string) bool               { return strings.HasPrefix(scope, "reshare-") }
+func jobScope(epoch uint64, job [32]byte) string { return fmt.Sprintf("job-%d-%x", epoch, job) }
+func keysScope(epoch, generation uint64) string  { return fmt.Sprintf("keys-%d-%d", epoch, generation) }
+func reshareScope(epoch uint64) string           { return fmt.Sprintf("reshare-%d", epoch) }
+func isJob(scope string) bool                    { return strings.HasPrefix(scope, "job-") }
+func isReshare(scope string) bool                { return strings.HasPrefix(scope, "reshare-") }
 
-var validScope = regexp.MustCompile(`^(job|keys|reshare)-[0-9a-f-]{1,64}$`)
+var validScope = regexp.MustCompile(`^(job|keys|reshare)-[0-9a-f-]{1,90}$`)
 
 func scopeOf(label string) string {
 	scope, _, _ := strings.Cut(label, "/")

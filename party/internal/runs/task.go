@@ -60,7 +60,7 @@ func (d *Driver) perform(ctx context.Context, begin func() (*task, error), body 
 
 func (d *Driver) pass(ctx context.Context, t *task, body func(context.Context, *task) error) error {
 	t.d, t.ended, t.phases, t.waits = d, make(chan struct{}), map[Phase]bool{}, map[*wait]bool{}
-	t.basis = wire.Hash("witan/runs/basis", t.scope)
+	t.basis = wire.Hash("witan/runs/basis", t.scope, t.job.Declared)
 	ctx, t.cancel = context.WithCancelCause(ctx)
 	defer t.cancel(nil)
 	d.mu.Lock()

@@ -1,0 +1,336 @@
+package runs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/witan-fhe/witan/internal/mesh"
+	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/party/internal/keyring"
+	"github.com/witan-fhe/witan/rounds"
+	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/transport"
+)
+
+// ask opens a transfer as a member would, and returns its first chunk.
+func (n *node) ask(ctx context.Context, peer string, q request) ([]byte, error) {
+	n.await("reached "+peer, func() bool { return n.mesh.Up(peer) })
+	stream, err := n.channel.Open(ctx, peer, wire.MustMarshal(q))
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	return stream.Recv(make([]byte, chunkSize))
+}
+
+func refused(err error) bool { return errors.As(err, new(*mesh.RemoteError)) }
+
+// tap records what a node reads from the streams that it dials, as all deals are.
+type tap struct {
+	transport.Transport
+	record func(read []byte)
+}
+
+type tappedStream struct {
+	transport.Stream
+	record func([]byte)
+}
+
+func (t tap) Dial(ctx context.Context, name string) (transport.Stream, error) {
+	s, err := t.Transport.Dial(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return tappedStream{s, t.record}, nil
+}
+
+func (s tappedStream) Read(p []byte) (int, error) {
+	n, err := s.Stream.Read(p)
+	s.record(p[:n])
+	return n, err
+}
+
+func TestRule1OldMessagesGetNoShareFromARestoredNode(t *testing.T) {
+	w := newWorld(t, 2, 2).ceremony()
+	a, b := w.nodes["a"], w.nodes["b"]
+	var (
+		mu       sync.Mutex
+		recorded [][]byte
+	)
+	b.mesh.Channel("runs", mesh.Handler{Stream: b.serve, Peer: b.peer, Message: func(from string, payload []byte) {
+		mu.Lock()
+		recorded = append(recorded, slices.Clone(payload))
+		mu.Unlock()
+		b.receive(from, payload)
+	}})
+	job, p := newJob(), adding("ab", "")
+	reached, admit := b.holdAt(PhaseDecrypt)
+	wait := w.begin(letters("ab"), w.running(job, p))
+	<-reached
+	mu.Lock()
+	backup, before := b.store.Copy(), len(recorded)
+	mu.Unlock()
+	admit()
+	w.succeed(wait)
+	old := b.gave("decrypt")[0]
+	a.stop()
+	b.stop()
+
+	// The restored node has the sum, and asks to decrypt it. It hears only the recording.
+	b.store = backup
+	b.shelf.dropReceipt(old.Run)
+	b.restart()
+	s := b.session(w.group.rosterID())
+	s.peer("a", true)
+	wait = w.begin(letters("b"), w.running(job, p))
+	b.await("waited to decrypt", func() bool { p := b.Progress(job.ID); return p.Phase == PhaseDecrypt && len(p.Awaited) > 0 })
+	for _, payload := range recorded[before:] {
+		b.receive("a", payload)
+		s.mu.Lock()
+		attempt := s.live(rounds.Step{Label: old.Run, Attempt: old.Attempt})
+		s.mu.Unlock()
+		if attempt != nil {
+			if _, err := attempt.shareFor(w.ctx, 1, "a"); err == nil {
+				t.Fatal("it offers a share for the old attempt")
+			}
+		}
+	}
+	b.stop()
+	wait()
+	if gave := b.gave("decrypt"); len(gave) != 1 || len(recorded) < before+3 {
+		t.Errorf("after a replay of %d messages, it gave %+v", len(recorded)-before, gave)
+	}
+}
+
+func TestRule3EveryPairOfHoldersHasItsOwnMaskKey(t *testing.T) {
+	w := newWorld(t, 2, 3).ceremony()
+	seen := map[[32]byte]int{}
+	for range 2 {
+		for _, n := range w.nodes {
+			for _, key := range must(n.load(&w.group, n.slot(0, schemes.SumPreset))).masks {
+				seen[key]++
+			}
+		}
+		w.reshare(2, "abc", "abc")
+	}
+	for _, holders := range seen {
+		if holders != 2 || len(seen) != 6 {
+			t.Fatalf("%d mask keys for 3 pairs in 2 epochs, and one has %d holders", len(seen), holders)
+		}
+	}
+}
+
+func TestRule4ARestoreDoesNotRewindTheFloodingCount(t *testing.T) {
+	for _, name := range letters("ab") {
+		w := newWorld(t, 2, 2).ceremony()
+		n, peer := w.nodes[name], w.nodes[without(letters("ab"), name)[0]]
+		backup := n.store.Copy()
+		for range 3 {
+			w.run(newJob(), "ab", adding("ab", ""))
+		}
+		peer.await("stored the count", func() bool { return len(peer.ring.Witnessed(name)) == 1 })
+		peer.restart()
+		n.stop()
+		n.store = backup
+		n.start()
+		var first uint64
+		n.hook(nil, func(Event) error { first = n.Keysets()[0].Floods; return nil })
+		w.run(newJob(), "ab", adding("ab", ""))
+		if first < 4 {
+			t.Errorf("%s counted %d floods as it gave its fourth", name, first)
+		}
+	}
+}
+
+func TestRule4ASpentKeysetGivesNoMoreShares(t *testing.T) {
+	w := newWorld(t, 2, 2).ceremony()
+	a, b := w.nodes["a"], w.nodes["b"]
+	must(b.ring.Spend(b.Keysets()[0].ID, keyring.MaxFloods-1))
+	w.run(newJob(), "ab", adding("ab", ""))
+	job := newJob()
+	wait := w.begin(letters("a"), w.running(job, adding("ab", "")))
+	if err := w.running(job, adding("ab", ""))(b); !errors.Is(err, keyring.ErrBudget) || len(b.gave("decrypt")) != 1 {
+		t.Errorf("got %v after %d shares", err, len(b.gave("decrypt")))
+	}
+	if distance := b.Keysets()[0].Log2Distance; distance != -20 {
+		t.Errorf("the distance is 2^%v", distance)
+	}
+	a.restart()
+	wait()
+	w.succeed(w.begin(letters("ab"), func(n *node) error { return n.Rekey(w.ctx, 1) }))
+	job.Generation = 1
+	job.ID[0]++
+	w.run(job, "ab", adding("ab", ""))
+}
+
+func TestRule5NoInputIsShownUntilAllHaveCommitted(t *testing.T) {
+	w := newWorld(t, 3, 3).ceremony()
+	a, b, c := w.nodes["a"], w.nodes["b"], w.nodes["c"]
+
+	// Inputs that are shown whole: c has not committed.
+	job := newJob()
+	p := func(m *machine) error {
+		must(0, m.use(schemes.SumPreset, false))
+		meta, own := m.integers()
+		one := []schemes.Meta{meta}
+		_, err := m.Inputs(m.ctx, 0, []compute.Part{{Owner: "b", Metas: one}, {Owner: "c", Metas: one}}, own)
+		return err
+	}
+	wait := w.begin(letters("ab"), w.running(job, p))
+	b.await("waited", func() bool { return b.waits(job) })
+	q := request{Kind: wantBlob, Label: jobScope(0, job.ID)}
+	q.Digest = must(b.shelf.input(w.ctx, q.Label, 0, nil)).digest
+	if _, err := a.ask(w.ctx, "b", q); !refused(err) {
+		t.Errorf("b showed its input early: %v", err)
+	}
+	w.run(job, "c", p)
+	w.succeed(wait)
+	if _, err := a.ask(w.ctx, "b", q); err != nil {
+		t.Errorf("b does not show its input at all: %v", err)
+	}
+
+	// Inputs that are summed: c has made its share, and withholds the commitment.
+	job, p = newJob(), adding("bc", "")
+	made := c.hangAtShare("input")
+	wait = w.begin(letters("abc"), w.running(job, p))
+	<-made
+	b.await("committed", func() bool { return len(b.gave("input")) == 2 })
+	step := rounds.Step{Label: b.gave("input")[1].Run, Attempt: b.gave("input")[1].Attempt, Round: 1}
+	s := b.session(w.group.rosterID())
+	ended, cancel := context.WithCancel(w.ctx)
+	cancel()
+	b.await("refused another member", func() bool { _, err := s.revealed(ended, step, "c"); return errors.Is(err, errForbidden) })
+	for range 20 {
+		if _, err := s.revealed(ended, step, "a"); err == nil {
+			t.Fatal("b showed its share before c committed")
+		}
+	}
+	for _, n := range w.nodes {
+		n.stop()
+	}
+	wait()
+}
+
+func (n *node) waits(job Job) bool {
+	return slices.ContainsFunc(n.tasksWhere(func(t *task) bool { return t.job.ID == job.ID }), func(t *task) bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return len(t.waits) > 0
+	})
+}
+
+func TestRule6SharesAndMaskKeysTravelSealed(t *testing.T) {
+	w := idleWorld(t, 2, 3)
+	var (
+		mu    sync.Mutex
+		heard []byte
+	)
+	w.wrap = func(_ string, t transport.Transport) transport.Transport {
+		return tap{t, func(read []byte) {
+			mu.Lock()
+			defer mu.Unlock()
+			heard = append(heard, read...)
+		}}
+	}
+	for _, n := range w.nodes {
+		n.start()
+	}
+	w.ceremony()
+	// All new holders give a share of a resharing's trial, while the deals still exist.
+	b := w.nodes["b"]
+	var deals []*deal
+	b.hook(nil, func(Event) error {
+		b.Driver.mu.Lock()
+		dl := slices.Collect(maps.Values(b.dealings))[0]
+		b.Driver.mu.Unlock()
+		deals = []*deal{must(b.makeDeal(dl, "a")), must(b.makeDeal(dl, "c"))}
+		return nil
+	})
+	w.reshare(2, "abc", "abc")
+	if len(deals) != 2 || len(deals[0].pieces[0]) == len(deals[1].pieces[0]) {
+		t.Fatal("want one piece that is a seed, and one that is whole")
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	for _, l := range deals {
+		if bytes.Contains(heard, l.mask[:]) || bytes.Contains(heard, l.pieces[0][:32]) {
+			t.Error("a deal crossed the network in clear")
+		}
+	}
+}
+
+func TestRule6OneWhoJoinsLaterCannotReadAnEarlierResult(t *testing.T) {
+	w := newWorld(t, 2, 2).ceremony()
+	a, job := w.nodes["a"], newJob()
+	w.run(job, "ab", adding("ab", ""))
+	q := request{Kind: wantBlob, Label: jobScope(0, job.ID), Digest: blobOf([]byte("released")).digest}
+	must(0, a.shelf.put(q.Label, blobOf([]byte("released")), false))
+	if _, err := w.nodes["b"].ask(w.ctx, "a", q); err != nil {
+		t.Fatal(err)
+	}
+	next := w.nextGroup(2, "abc")
+	for range 2 {
+		if _, err := w.nodes["c"].ask(w.ctx, "a", q); !refused(err) {
+			t.Errorf("got %v", err)
+		}
+		w.succeed(w.begin(letters("abc"), resharing(next)))
+	}
+}
+
+func TestBadInputFromAPeerIsRefusedByName(t *testing.T) {
+	w := newWorld(t, 2, 2).ceremony()
+	a, b := w.nodes["a"], w.nodes["b"]
+	id := w.group.rosterID()
+	for name, send := range map[string]func(){
+		"no message":        func() { must(0, b.channel.Send("a", []byte("hello"))) },
+		"an empty message":  func() { b.send("a", message{}) },
+		"an oversized one":  func() { b.send("a", message{Roster: &id, Engine: make([]byte, maxMessage)}) },
+		"an unsigned one":   func() { b.send("a", message{Roster: &id, Engine: []byte{0x82, 1, 0}}) },
+		"an unknown kind":   func() { _, _ = b.ask(w.ctx, "a", request{Kind: 9}) },
+		"a path as a label": func() { _, _ = b.ask(w.ctx, "a", request{Kind: wantBlob, Label: "../secrets/x"}) },
+		"a third round":     func() { _, _ = b.ask(w.ctx, "a", request{Kind: wantShare, Label: "job-0-0/0", Round: 3}) },
+	} {
+		a.mu.Lock()
+		a.blamed = nil
+		a.mu.Unlock()
+		send()
+		a.await("refused "+name, func() bool { return a.blames("b") })
+	}
+	w.run(newJob(), "ab", adding("ab", ""))
+}
+
+func TestABadShareIsRefusedByName(t *testing.T) {
+	for name, spoil := range map[string]func(*blob) *blob{
+		"unreduced":        func(b *blob) *blob { return blobOf(bytes.Repeat([]byte{0xff}, len(b.parts[0]))) },
+		"truncated":        func(b *blob) *blob { return blobOf(b.parts[0][8:]) },
+		"not as committed": func(b *blob) *blob { return &blob{nothingLike(b).parts, b.digest} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 2, 2).ceremony()
+			a, b := w.nodes["a"], w.nodes["b"]
+			job := newJob()
+			b.hook(nil, func(e Event) error {
+				s := b.session(w.group.rosterID())
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				input := s.runs[e.Run].plan.input
+				*input = *spoil(input)
+				b.hook(nil, nil)
+				return nil
+			})
+			wait := w.begin(letters("ab"), w.running(job, adding("ab", "")))
+			a.await("blamed b", func() bool { return a.blames("b") })
+			b.stop()
+			a.restart()
+			if errs := wait(); errs["a"] == nil || len(a.gave("decrypt")) > 0 {
+				t.Errorf("a went on: %v", errs)
+			}
+		})
+	}
+}
