@@ -77,7 +77,7 @@ on a small CPU.`,
 	where.addTo(cmd)
 	rows.addTo(cmd, "share C15 galois9")
 	cmd.Flags().BoolVar(&rows.options.SkipCheck, "no-check", false, "do not compare the results with the CPU's")
-	cmd.AddCommand(a.benchCPUCommand())
+	cmd.AddCommand(a.benchCPUCommand(), a.benchCeremonyCommand())
 	return cmd
 }
 

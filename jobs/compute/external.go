@@ -32,6 +32,42 @@ type External struct {
 	Evaluate func(ev *schemes.Evaluator, keys *schemes.Keys, inputs [][]*schemes.Ciphertext, declared []schemes.Meta) ([]*schemes.Ciphertext, error)
 }
 
+// MakeKeys has the group make keys that it lacks, ahead of the jobs that will use
+// them. Other calls make the keys that they need by themselves.
+func (m *Machine) MakeKeys(needs Needs) error {
+	err := errors.Join(m.err, m.ctx.Err(), needs.check())
+	if err != nil {
+		return err
+	}
+	switch engine := m.engine.(type) {
+	case *Plan:
+		includeIn(&engine.needs, needs)
+	case *encrypted:
+		_, err = engine.prepare(m.ctx, new(stage)) // makes the plan's keys
+	}
+	return err
+}
+
+// check refuses keys that no group can make.
+func (n Needs) check() error {
+	if !slices.Contains(schemes.Presets(), n.Preset) {
+		return errors.New("keys need one of schemes.Presets")
+	}
+	top := n.Preset.TopLevel()
+	if !n.Preset.HasEvaluationKeys() && (n.Relinearization >= 0 || len(n.Galois) > 0) {
+		return fmt.Errorf("%w: preset %s has no evaluation keys; a Relinearization of -1 asks for none", ErrNoRoom, n.Preset.Name())
+	}
+	for element, level := range n.Galois {
+		if element%2 == 0 || element == 1 || element > n.Preset.Conjugation() || level < 0 || level > top {
+			return fmt.Errorf("preset %s has no Galois key for element %d at level %d", n.Preset.Name(), element, level)
+		}
+	}
+	if n.Relinearization > top {
+		return fmt.Errorf("preset %s has no relinearization key at level %d", n.Preset.Name(), n.Relinearization)
+	}
+	return nil
+}
+
 // external is an External with its Metas.
 type external struct {
 	External
@@ -66,15 +102,14 @@ func (m *Machine) ReleaseExternal(e External) ([]*schemes.Plaintext, error) {
 }
 
 func (m *Machine) describe(e External, p *Plan) (x *external, err error) {
-	switch preset := e.Needs.Preset; {
+	if err := e.Needs.check(); err != nil {
+		return nil, err
+	}
+	switch {
 	case !p.setting.TrustCombiner:
 		return nil, errors.New("nobody can check an external computation, so its job needs trust_combiner")
 	case len(e.Owners) == 0 || e.Inputs == nil || e.Encode == nil || e.Declare == nil || e.Evaluate == nil:
 		return nil, errors.New("an external computation needs owners, and all four functions")
-	case !slices.Contains(schemes.Presets(), preset):
-		return nil, errors.New("an external computation needs one of schemes.Presets")
-	case !preset.HasEvaluationKeys() && (e.Needs.Relinearization >= 0 || len(e.Needs.Galois) > 0):
-		return nil, fmt.Errorf("%w: preset %s has no evaluation keys; a Relinearization of -1 asks for none", ErrNoRoom, preset.Name())
 	case len(e.To) == 0:
 		e.To = m.members
 	}
