@@ -18,7 +18,7 @@ import (
 // If members have built on different outcomes of a run, Run cancels the context
 // and calls program again. After a restart, call Run again: finished steps
 // return what they returned before. Members that are behind can catch up from
-// this node until Forget. Nothing of a job outlasts a resharing.
+// this node until Forget. A job that a resharing interrupts ends in ErrRetired.
 func (d *Driver) Run(ctx context.Context, job Job, program func(context.Context, compute.Collective) error) error {
 	ctx, leave, err := d.enter(ctx)
 	if err != nil {
@@ -27,6 +27,12 @@ func (d *Driver) Run(ctx context.Context, job Job, program func(context.Context,
 	defer leave()
 	begin := func() (*task, error) {
 		g := d.group.Load()
+		for epoch := range g.Epoch {
+			// Its owners would commit a second time, having seen each other's inputs (rule 5).
+			if d.shelf.has(jobScope(epoch, job.ID)) {
+				return nil, ErrRetired
+			}
+		}
 		return &task{group: g, job: job, scope: jobScope(g.Epoch, job.ID)}, d.current(g, job.Generation)
 	}
 	return d.perform(ctx, begin, func(ctx context.Context, t *task) error {

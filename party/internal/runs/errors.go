@@ -9,8 +9,9 @@ import (
 var (
 	// ErrClosed reports a call on a driver that has been closed.
 	ErrClosed = errors.New("the node is shutting down")
-	// ErrRetired reports a job that was approved for keys since replaced.
-	ErrRetired = errors.New("the group has made new keys since this job was submitted; submit it again")
+	// ErrRetired reports a job whose keys have been replaced since it was
+	// submitted, or reshared since it began.
+	ErrRetired = errors.New("the group has replaced or reshared its keys since this job was submitted; submit it again")
 )
 
 // MissingInputError reports owners whose input did not arrive in time.

@@ -178,12 +178,18 @@ func (d *Driver) pull(ctx context.Context, source string, o order, got *partial)
 		*got = partial{[][]byte{part[:n]}, []digest{sha256.Sum256(part[:n])}}
 		return nil
 	}
-	for _, size := range o.sizes[min(len(got.parts), len(o.sizes)):] {
-		part := make([]byte, size)
+	// Each part is hashed while the next arrives.
+	var hashing sync.WaitGroup
+	defer hashing.Wait()
+	got.hashes = slices.Grow(got.hashes, len(o.sizes))
+	for i := len(got.parts); i < len(o.sizes); i++ {
+		part := make([]byte, o.sizes[i])
 		if err := in.read(part); err != nil {
 			return err
 		}
-		got.parts, got.hashes = append(got.parts, part), append(got.hashes, sha256.Sum256(part))
+		got.parts, got.hashes = append(got.parts, part), got.hashes[:i+1]
+		hash := &got.hashes[i]
+		hashing.Go(func() { *hash = sha256.Sum256(part) })
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/hpke"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"slices"
 	"sync"
@@ -26,7 +27,10 @@ import (
 const patience = 2 * time.Minute
 
 func TestMain(m *testing.M) {
-	testpreset.Install(8)
+	// Benchmarks take the real presets: go test -run '^$' -bench .
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() == "" {
+		testpreset.Install(8)
+	}
 	goleak.VerifyTestMain(m)
 }
 

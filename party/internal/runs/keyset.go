@@ -127,7 +127,7 @@ func (d *Driver) unload(match func(keyring.Slot) bool) {
 }
 
 // retire ends all use of keys that the keyring has replaced. A job begins
-// again, and so either goes on in the new epoch or learns that its keys are gone.
+// again, and so learns that its keys are gone.
 func (d *Driver) retire() error {
 	epoch, generation := d.ring.Epoch(), d.ring.Generation()
 	for _, t := range d.tasksWhere(func(t *task) bool { return t.group.Epoch < epoch || t.job.Generation < generation }) {

@@ -281,6 +281,9 @@ func TestRule6OneWhoJoinsLaterCannotReadAnEarlierResult(t *testing.T) {
 		}
 		w.succeed(w.begin(letters("abc"), resharing(next)))
 	}
+	if err := w.running(job, adding("ab", ""))(a); !errors.Is(err, ErrRetired) {
+		t.Errorf("the job ran again in the new epoch: %v", err)
+	}
 }
 
 func TestBadInputFromAPeerIsRefusedByName(t *testing.T) {

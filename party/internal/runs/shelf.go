@@ -290,6 +290,11 @@ func (s *shelf) dropReceipt(label string) {
 	_, _ = os.Remove(s.receiptPath(label, false)), os.Remove(s.receiptPath(label, true))
 }
 
+func (s *shelf) has(scope string) bool {
+	_, err := os.Stat(filepath.Join(s.dir, scope))
+	return err == nil
+}
+
 func (s *shelf) remove(scope string) error { return os.RemoveAll(filepath.Join(s.dir, scope)) }
 
 // keepKeys removes the keys of every other epoch and generation, and all
