@@ -145,12 +145,17 @@ func (d *Driver) holdCeremony(ctx context.Context, slot keyring.Slot, begin func
 		}
 	}
 	defer d.meter.begin()()
-	return d.perform(ctx, begin, func(ctx context.Context, t *task) error {
+	rekeys := slot.Generation > d.Generation()
+	err := d.perform(ctx, begin, func(ctx context.Context, t *task) error {
 		if _, usable := d.ring.Keyset(slot); usable {
 			return nil
 		}
 		return t.makeKeyset(ctx, slot)
 	})
+	if err == nil && rekeys {
+		return d.retire() // even if Rekey has stopped waiting
+	}
+	return err
 }
 
 // makeKeyset deals shares, makes the public key, and waits until every dealer
