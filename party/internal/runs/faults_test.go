@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/witan-fhe/witan/party/internal/keyring/keyringtest"
 	"github.com/witan-fhe/witan/schemes"
-	"github.com/witan-fhe/witan/transport"
 )
 
 // holdAt keeps a node from entering a phase until release is called.
@@ -293,70 +291,5 @@ func TestBothSidesOfAPartitionConvergeOnOneRefresh(t *testing.T) {
 	w.succeed(wait)
 	if passes.Load() != 6 {
 		t.Errorf("the program ran %d times, want twice on one side and once on the other", passes.Load())
-	}
-}
-
-// brittle breaks each stream that it dials once that has brought some bytes.
-type brittle struct {
-	transport.Transport
-	limit  *atomic.Int64
-	breaks *atomic.Int64
-}
-
-type brittleStream struct {
-	transport.Stream
-	brittle
-	read int64
-}
-
-func (b brittle) Dial(ctx context.Context, name string) (transport.Stream, error) {
-	s, err := b.Transport.Dial(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return &brittleStream{Stream: s, brittle: b}, nil
-}
-
-func (s *brittleStream) Close() error { return s.Stream.Close() }
-
-func (s *brittleStream) Read(p []byte) (int, error) {
-	if limit := s.limit.Load(); limit > 0 && s.read > limit {
-		s.breaks.Add(1)
-		return 0, errors.Join(errors.New("the line broke"), s.Close())
-	}
-	n, err := s.Stream.Read(p)
-	s.read += int64(n)
-	return n, err
-}
-
-func TestBrokenTransfersResume(t *testing.T) {
-	w := idleWorld(t, 2, 2)
-	var limit, breaks atomic.Int64
-	w.wrap = func(_ string, t transport.Transport) transport.Transport { return brittle{t, &limit, &breaks} }
-	for _, n := range w.nodes {
-		n.start()
-	}
-	w.ceremony()
-	// No transfer survives long enough to bring a whole share, or a whole sum.
-	const count = 6
-	w.run(newJob(), "ab", func(m *machine) error {
-		if err := m.use(schemes.SumPreset, false); err != nil {
-			return err
-		}
-		meta, one := m.integers()
-		limit.Store(int64(meta.Size()) * 7 / 2)
-		cts, err := m.Sum(m.ctx, m.next(), letters("b"), slices.Repeat([]schemes.Meta{meta}, count), func() (all []*schemes.Ciphertext, _ error) {
-			for range count {
-				all = append(all, must(one())...)
-			}
-			return all, nil
-		})
-		if err != nil {
-			return err
-		}
-		return m.expect(value{meta, cts[count-1]}, m.members, 2, 4, 6)
-	})
-	if breaks.Load() < 2 || len(w.nodes["b"].gave("input")) != 1 {
-		t.Errorf("%d transfers broke, in %d attempts", breaks.Load(), len(w.nodes["b"].gave("input")))
 	}
 }

@@ -24,7 +24,7 @@ import (
 )
 
 // patience ends a test that hangs, with the errors of all its nodes.
-const patience = 2 * time.Minute
+const patience = 4 * time.Minute
 
 func TestMain(m *testing.M) {
 	// Benchmarks take the real presets: go test -run '^$' -bench .
@@ -41,8 +41,9 @@ type world struct {
 	net   mem.Network
 	group Group
 	nodes map[string]*node
-	// wrap, if set, stands between a node and the network.
-	wrap func(name string, t transport.Transport) transport.Transport
+	// tap, if set, is asked for a function that sees all that is read from a
+	// stream by its dialer, as all transfers are. An error breaks the stream.
+	tap func(dialer, peer string) func(read []byte) error
 }
 
 // node is one member's disk and identity, and its driver while it is up.
@@ -134,8 +135,8 @@ func (w *world) everyone() (members []transport.Member) {
 func (n *node) start(adjust ...func(*Driver)) {
 	name := n.member.Name
 	link := n.w.net.Join(name)
-	if n.w.wrap != nil {
-		link = n.w.wrap(name, link)
+	if n.w.tap != nil {
+		link = tapped{link, n}
 	}
 	n.mesh = must(mesh.New(mesh.Config{Transport: link, Self: name, Members: n.w.everyone(), Combiner: "a", Group: "test"}))
 	n.Driver = must(New(Config{

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -114,7 +115,7 @@ func (m *machine) expect(v value, recipients []string, want ...uint64) error {
 	}
 	got := make([]uint64, len(want))
 	if err := bfv.Decode(pt, got); err != nil || !slices.Equal(got, want) {
-		return fmt.Errorf("decrypted %v, want %v (%w)", got, want, err)
+		return errors.Join(err, fmt.Errorf("decrypted %v, want %v", got, want))
 	}
 	return nil
 }
@@ -190,7 +191,7 @@ func squaring(preset, owner string, times int) program {
 		}
 		got := make([]float64, 3)
 		if err := ckks.Decode(pt, got); err != nil || math.Abs(got[0]-1)+math.Abs(got[1]-1)+math.Abs(got[2]) > 1e-2 {
-			return fmt.Errorf("decrypted %v, want 1, 1, 0 (%w)", got, err)
+			return errors.Join(err, fmt.Errorf("decrypted %v, want 1, 1, 0", got))
 		}
 		return nil
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/witan-fhe/witan/party/internal/keyring"
 	"github.com/witan-fhe/witan/rounds"
 	"github.com/witan-fhe/witan/schemes"
-	"github.com/witan-fhe/witan/transport"
 )
 
 // ask opens a transfer as a member would, and returns its first chunk.
@@ -30,31 +29,6 @@ func (n *node) ask(ctx context.Context, peer string, q request) ([]byte, error) 
 }
 
 func refused(err error) bool { return errors.As(err, new(*mesh.RemoteError)) }
-
-// tap records what a node reads from the streams that it dials, as all deals are.
-type tap struct {
-	transport.Transport
-	record func(read []byte)
-}
-
-type tappedStream struct {
-	transport.Stream
-	record func([]byte)
-}
-
-func (t tap) Dial(ctx context.Context, name string) (transport.Stream, error) {
-	s, err := t.Transport.Dial(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return tappedStream{s, t.record}, nil
-}
-
-func (s tappedStream) Read(p []byte) (int, error) {
-	n, err := s.Stream.Read(p)
-	s.record(p[:n])
-	return n, err
-}
 
 func TestRule1OldMessagesGetNoShareFromARestoredNode(t *testing.T) {
 	w := newWorld(t, 2, 2).ceremony()
@@ -231,12 +205,13 @@ func TestRule6SharesAndMaskKeysTravelSealed(t *testing.T) {
 		mu    sync.Mutex
 		heard []byte
 	)
-	w.wrap = func(_ string, t transport.Transport) transport.Transport {
-		return tap{t, func(read []byte) {
+	w.tap = func(_, _ string) func([]byte) error {
+		return func(read []byte) error {
 			mu.Lock()
 			defer mu.Unlock()
 			heard = append(heard, read...)
-		}}
+			return nil
+		}
 	}
 	for _, n := range w.nodes {
 		n.start()
