@@ -98,7 +98,10 @@ func (n *Node) compute(ctx context.Context, v *view, data *jobs.Data) (end endin
 		return end, err
 	}
 	var result *jobs.Result
-	terms := runs.Job{ID: v.ID(), Generation: v.Proposal().Generation, Timeout: v.job.Timeout, TrustCombiner: v.job.TrustCombiner}
+	terms := runs.Job{
+		ID: v.ID(), Declared: v.declared(), Generation: v.Proposal().Generation,
+		Timeout: v.job.Timeout, TrustCombiner: v.job.TrustCombiner,
+	}
 	err = n.driver.Run(ctx, terms, func(ctx context.Context, group compute.Collective) (err error) {
 		result, err = jobs.Run(ctx, v.job, n.jobGroup(v), facts, jobs.Node{Self: me, Data: data, Collective: group, Backend: n.config.Backend})
 		return err

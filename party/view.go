@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/witan-fhe/witan/internal/wire"
 	"github.com/witan-fhe/witan/jobs"
 	"github.com/witan-fhe/witan/party/internal/ledger"
 )
@@ -81,6 +82,15 @@ func (v *view) facts() map[string]jobs.Facts {
 		}
 	}
 	return facts
+}
+
+// declared hashes the facts, on which all who run a job must agree.
+func (v *view) declared() [32]byte {
+	facts := make(map[string]ledger.Facts)
+	for name, f := range v.facts() {
+		facts[name] = ledger.Facts(f)
+	}
+	return wire.Hash("witan/facts", facts)
 }
 
 func (v *view) votes() []Vote {

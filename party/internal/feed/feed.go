@@ -24,26 +24,11 @@ import (
 const (
 	channel      = "jobs"
 	cursorPrefix = "feed/"
-	maxMessage   = 2 * ledger.MaxStatement
 	hubsFollowed = 2
 	// After sending, a hub lets statements gather for this long for each pair of
 	// its followers, since each batch costs each follower a write to disk.
 	gatherPerPair = 20 * time.Microsecond
 )
-
-// message is a request for what lies beyond After or, with To, the answer.
-type message struct {
-	After ledger.Position `cbor:"1,keyasint"`
-	// Greeting marks the first request since the peer came up.
-	Greeting   bool               `cbor:"2,keyasint,omitempty"`
-	To         *ledger.Position   `cbor:"3,keyasint,omitempty"`
-	Statements []ledger.Statement `cbor:"4,keyasint,omitempty"`
-}
-
-func decode(payload []byte) (*message, error) {
-	m := new(message)
-	return m, wire.Unmarshal(payload, maxMessage, m)
-}
 
 // inbox is what has come from one peer since the feed last looked.
 type inbox struct {
@@ -272,5 +257,5 @@ func (f *Feed) serve() (served int, err error) {
 const maxSkipped = 16
 
 func (f *Feed) send(to string, m message) {
-	_ = f.channel.Send(to, wire.MustMarshal(m)) // A loss is followed by a greeting.
+	_ = f.channel.Send(to, m.encode()) // A loss is followed by a greeting.
 }

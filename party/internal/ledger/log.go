@@ -6,10 +6,11 @@ import (
 	"github.com/witan-fhe/witan/internal/wire"
 )
 
-// Bounds on one answer of Since, which may pass the first by one statement.
 const (
-	batchBytes   = 1 << 20
-	batchEntries = 4096
+	// MaxBatch bounds the statements in one answer of Since.
+	MaxBatch = 4096
+	// batchBytes bounds their size, but for the last of them.
+	batchBytes = 1 << 20
 )
 
 func logKey(seq uint64) string { return fmt.Sprintf("%s%016x", logPrefix, seq) }
@@ -34,7 +35,7 @@ func (l *Ledger) Since(after Position, peer string, met uint64) (statements []St
 		to = after
 	}
 	var r *Record
-	for last, size := l.Head().Seq, 0; to.Seq < last && size < batchBytes && len(statements) < batchEntries; {
+	for last, size := l.Head().Seq, 0; to.Seq < last && size < batchBytes && len(statements) < MaxBatch; {
 		e = entry{}
 		if _, err := l.store.Load(logKey(to.Seq+1), &e); err != nil {
 			return nil, to, err

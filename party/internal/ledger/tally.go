@@ -47,9 +47,9 @@ func (r *Record) Tally(job *jobs.Job) Tally {
 	approved, rejected := r.Who(Approve), r.Who(Reject)
 	t.Awaited = without(t.Required, approved)
 	holders := without(r.Group.Names(), rejected)
-	if silent := without(holders, approved); next != nil && len(holders)-len(silent) < r.Group.Threshold {
+	if silent := without(without(holders, approved), t.Required); next != nil && len(holders)-len(silent) < r.Group.Threshold {
 		// Those who leave need not agree, unless too few holders stay.
-		t.Awaited = slices.Compact(slices.Sorted(slices.Values(append(t.Awaited, silent...))))
+		t.Awaited = slices.Sorted(slices.Values(append(t.Awaited, silent...)))
 	}
 	vetoed := len(without(t.Required, rejected)) < len(t.Required) || len(holders) < r.Group.Threshold ||
 		next == nil && slices.Contains(rejected, r.Group.Combiner)

@@ -88,9 +88,11 @@ func (s *Store) openDatabase() (err error) {
 	var file *os.File
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if recover() != nil {
-			_ = file.Close()
-			s.db, err = nil, Damaged(s.path(), "its pages do not fit together")
+		if recover() == nil {
+			return
+		}
+		if err = Damaged(s.path(), "its pages do not fit together"); s.db == nil {
+			abandon(file)
 		}
 	}()
 	s.db, err = bolt.Open(s.path(), 0o600, &bolt.Options{

@@ -1,6 +1,10 @@
 package store
 
-import "golang.org/x/sys/windows"
+import (
+	"os"
+
+	"golang.org/x/sys/windows"
+)
 
 // FreeSpace returns the bytes that can still be written to a folder's disk.
 func FreeSpace(dir string) (free uint64, err error) {
@@ -10,3 +14,6 @@ func FreeSpace(dir string) (free uint64, err error) {
 	}
 	return free, err
 }
+
+// abandon closes a database that bbolt half opened.
+func abandon(f *os.File) { _ = f.Close() }

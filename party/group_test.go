@@ -1,0 +1,113 @@
+package party_test
+
+import (
+	"bytes"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/witan-fhe/witan/party"
+)
+
+func TestGroupID(t *testing.T) {
+	c := newCluster(t, 2, "a", "b", "c")
+	cards := []*party.Card{c.card("c"), c.card("a"), c.card("b")}
+	id := func(cards []*party.Card, combiner string, threshold int) string {
+		g, err := party.NewGroup(cards, combiner, threshold)
+		c.must(err)
+		return g.ID()
+	}
+	same := id(cards, "a", 2)
+	c.must(c.group.Confirm(strings.ToUpper(same[:20]) + " - " + same[20:] + "\n"))
+	for _, other := range []string{id(cards, "b", 2), id(cards, "a", 3), id(cards[1:], "a", 2), newCluster(t, 2, "a", "b", "c").group.ID(), same[:8], ""} {
+		if c.group.Confirm(other) == nil {
+			t.Errorf("the id %q was confirmed", other)
+		}
+	}
+}
+
+func TestBadGroups(t *testing.T) {
+	c := newCluster(t, 0, "bern", "basel")
+	bern, basel := c.card("bern"), c.card("basel")
+	listener, err := party.Init(c.home("geneva"), party.Setup{Name: "geneva", Listen: "localhost:7400", Passphrase: c.key})
+	c.must(err)
+	for _, bad := range []struct {
+		cards     []*party.Card
+		combiner  string
+		threshold int
+		want      string
+	}{
+		{[]*party.Card{bern}, "bern", 0, "at least 2"},
+		{[]*party.Card{bern, nil}, "bern", 0, "missing"},
+		{[]*party.Card{bern, bern}, "bern", 0, "same name"},
+		{[]*party.Card{bern, basel}, "berne", 0, `mean "bern"`},
+		{[]*party.Card{bern, basel}, "bern", 3, "threshold"},
+		{[]*party.Card{bern, basel}, "bern", -1, "threshold"},
+		{[]*party.Card{bern, listener}, "bern", 0, "must listen"},
+	} {
+		if _, err := party.NewGroup(bad.cards, bad.combiner, bad.threshold); err == nil || !strings.Contains(err.Error(), bad.want) {
+			t.Errorf("got %v, want %q", err, bad.want)
+		}
+	}
+	g, err := party.NewGroup([]*party.Card{bern, basel, listener}, "geneva", 2)
+	c.must(err)
+	if warnings := g.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "only geneva listens") {
+		t.Errorf("warnings %q", warnings)
+	}
+
+	text, _ := g.MarshalText()
+	for _, edit := range [][3]string{
+		{"threshold: 2", "threshold: 1", "group:3: the group was edited"},
+		{"localhost:7400", "localhost:7401", "card of geneva was changed"},
+		{"threshold:", "treshold:", `mean "threshold"`},
+		{"version: 1", "version: 2", "format version 2"},
+	} {
+		err := new(party.Group).UnmarshalText(bytes.Replace(text, []byte(edit[0]), []byte(edit[1]), 1))
+		if err == nil || !strings.Contains(err.Error(), edit[2]) {
+			t.Errorf("%s gave %v", edit[1], err)
+		}
+	}
+	for _, name := range []string{"", "../x", "a b", "-a", strings.Repeat("a", 64)} {
+		if _, err := party.Init(t.TempDir(), party.Setup{Name: name, Passphrase: c.key}); err == nil {
+			t.Errorf("a party was named %q", name)
+		}
+	}
+}
+
+func freeAddress(t *testing.T) string {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	return l.Addr().String()
+}
+
+func TestCombinerMoves(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 0, "b", "c")
+	hub, err := party.Init(c.home("a"), party.Setup{Name: "a", Listen: freeAddress(t), Passphrase: c.key})
+	c.must(err)
+	c.group, err = party.NewGroup([]*party.Card{hub, c.card("b"), c.card("c")}, "a", 0)
+	c.must(err)
+	var moved string
+	c.configure = func(name string, config *party.Config) {
+		if config.Transport = nil; name == "a" {
+			config.Listen = moved
+		}
+	}
+	c.start("a")
+	c.startAll()
+
+	c.stop("a")
+	moved = freeAddress(t)
+	c.start("a")
+	for _, name := range c.names {
+		c.must(c.nodes[name].Move(c.ctx, "a", moved))
+	}
+	c.stop("c")
+	c.start("c")
+	job := countJob()
+	job.Parties = c.names
+	c.wantCount(c.run(job), 4, "a", "b", "c")
+}

@@ -1,0 +1,133 @@
+package party_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/witan-fhe/witan/party"
+)
+
+func (c *cluster) keyset(name string) party.Keyset {
+	c.Helper()
+	return c.watch(name, func(s *party.Status) bool { return len(s.Keysets) > 0 }).Keysets[0]
+}
+
+func TestReshareAddsAndRemovesMembers(t *testing.T) {
+	t.Parallel()
+	c := started(t, 2, "a", "b", "c")
+	before, pending := c.keyset("a"), c.submit("a", countJob())
+	id, next, err := c.nodes["b"].Reshare(c.ctx, party.Resharing{Add: []*party.Card{c.init("d"), c.init("e")}, Remove: []string{"c"}, Threshold: 3})
+	c.must(err)
+	c.must(c.nodes["a"].AwaitJob(c.ctx, id))
+	review, err := c.nodes["a"].Show(c.ctx, id)
+	c.must(err)
+	if ch := review.Change; ch.Group != next.ID() || !slices.Equal(ch.Added, []string{"d", "e"}) || !slices.Equal(ch.Removed, []string{"c"}) ||
+		!slices.Equal(review.Awaited, []string{"a", "d", "e"}) {
+		t.Fatalf("review %+v of %+v", review, ch)
+	}
+	if _, err := c.nodes["b"].Rekey(c.ctx); !errors.Is(err, party.ErrConflict) {
+		t.Errorf("a second change at once gave %v", err)
+	}
+	c.approve(id, "a")
+
+	path, old := filepath.Join(c.dir, "next.yaml"), c.group
+	c.must(next.Save(path))
+	c.group, err = party.ReadGroup(path)
+	c.must(err)
+	c.start("d", "e")
+	c.wantDone(id, "a", "b", "c", "d", "e")
+	c.wantFailure("b", pending, party.CodeSuperseded)
+	if after := c.keyset("d"); after.ID != before.ID || after.Epoch != 1 || !after.Holder {
+		t.Errorf("keyset %+v became %+v", before, after)
+	}
+	if status := c.watch("c", func(*party.Status) bool { return true }); status.State != "removed" || len(status.Keysets) > 0 {
+		t.Errorf("c left, and reports %+v", status)
+	}
+	if secrets, err := os.ReadDir(filepath.Join(c.home("c"), "secrets")); err != nil || len(secrets) > 0 {
+		t.Errorf("c left, and keeps %v, %v", secrets, err)
+	}
+
+	// An old member that is started with the old file uses the new group.
+	c.stop("b")
+	c.group, c.names = old, next.Members()
+	c.start("b")
+	c.wantCount(c.run(countJob()), 8, c.names...)
+}
+
+func TestReshareRemovesALostCombiner(t *testing.T) {
+	t.Parallel()
+	c := started(t, 2, "a", "b", "c")
+	c.stop("a")
+	id, _, err := c.nodes["b"].Reshare(c.ctx, party.Resharing{Remove: []string{"a"}, Combiner: "c"})
+	c.must(err)
+	c.approve(id, "c")
+	c.names = []string{"b", "c"}
+	c.wantDone(id, c.names...)
+	c.wantCount(c.run(countJob()), 4, c.names...)
+}
+
+func TestReshareNeedsAThresholdOfTheOldGroup(t *testing.T) {
+	t.Parallel()
+	c := started(t, 3, "a", "b", "c")
+	id, _, err := c.nodes["a"].Reshare(c.ctx, party.Resharing{Remove: []string{"c"}, Threshold: 2})
+	c.must(err)
+	c.approve(id, "b")
+	if status := c.await("c", id, func(s *party.JobStatus) bool { return len(s.Approved) == 2 }); !slices.Equal(status.Awaited, []string{"c"}) {
+		t.Fatalf("without c's approval the resharing is %+v", status)
+	}
+	c.must(c.nodes["c"].Reject(c.ctx, id, "we stay"))
+	c.wantFailure("a", id, party.CodeRejected, "c")
+	c.wantCount(c.run(countJob()), 6, c.names...)
+
+	for want, change := range map[string]party.Resharing{
+		"not a member":         {Remove: []string{"z"}},
+		"needs a new one":      {Remove: []string{"a"}, Threshold: 2},
+		"keep the threshold":   {Remove: []string{"b"}},
+		"threshold must be":    {Threshold: 4},
+		"a new name and new k": {Remove: []string{"b"}, Add: []*party.Card{newCluster(t, 0, "b", "x").card("b")}},
+	} {
+		if _, _, err := c.nodes["a"].Reshare(c.ctx, change); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func (c *cluster) card(name string) *party.Card {
+	card, err := party.OwnCard(c.home(name))
+	c.must(err)
+	return card
+}
+
+func TestReshareResumesAfterARestart(t *testing.T) {
+	t.Parallel()
+	c := started(t, 2, "a", "b", "c")
+	for _, name := range []string{"b", "a"} {
+		crash := c.crashAt(name, "reshare")
+		id, _, err := c.nodes["a"].Reshare(c.ctx, party.Resharing{})
+		c.must(err)
+		c.approve(id, "b", "c")
+		crash()
+		c.start(name)
+		c.wantDone(id, c.names...)
+	}
+	c.wantCount(c.run(countJob()), 6, c.names...)
+}
+
+func TestRekey(t *testing.T) {
+	t.Parallel()
+	c := started(t, 2, "a", "b", "c")
+	before, pending := c.keyset("b"), c.submit("a", countJob())
+	id, err := c.nodes["c"].Rekey(c.ctx)
+	c.must(err)
+	c.approve(id, "a", "b")
+	c.wantDone(id, c.names...)
+	c.wantFailure("a", pending, party.CodeSuperseded)
+	if after := c.keyset("b"); after.ID == before.ID || after.Generation != 1 {
+		t.Errorf("keyset %+v became %+v", before, after)
+	}
+	c.wantCount(c.run(countJob()), 6, c.names...)
+}
