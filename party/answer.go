@@ -84,10 +84,16 @@ func (n *Node) sign(s ledger.Statement) ledger.Statement {
 func (n *Node) Approve(ctx context.Context, id string, data *jobs.Source) (*Approval, error) {
 	return call(n, ctx, func(ctx context.Context) (*Approval, error) {
 		v, err := newView(n.ledger.Find(id))
-		if err == nil {
-			err = n.locked(func() error { return n.mayApprove(v) })
-		}
 		if err != nil {
+			return nil, err
+		}
+		if f := v.outcome(); f != nil && f.Code == jobs.CodeBadData && data != nil && v.job != nil {
+			// The fault is in no log, since it quotes the data. This is how its owner sees it.
+			if _, _, err := n.openData(ctx, v.job, *data); err != nil {
+				return nil, err
+			}
+		}
+		if err := n.locked(func() error { return n.mayApprove(v) }); err != nil {
 			return nil, err
 		}
 		return n.approve(ctx, v, data, "approve", "")

@@ -3,6 +3,7 @@ package party
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/witan-fhe/witan/party/internal/ledger"
 	"github.com/witan-fhe/witan/party/internal/store"
@@ -46,6 +47,8 @@ var (
 	// ErrUndecided, from Config.Approve, leaves a job for [Node.Approve] or [Node.Reject].
 	ErrUndecided = errors.New("undecided")
 )
+
+func list(names []string) string { return strings.Join(names, ", ") }
 
 type conflictError string
 

@@ -3,13 +3,13 @@ package party
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"unicode"
 
 	"github.com/witan-fhe/witan/internal/yamlfile"
 	"github.com/witan-fhe/witan/party/internal/group"
 	"github.com/witan-fhe/witan/party/internal/identity"
-	"github.com/witan-fhe/witan/party/internal/store"
 )
 
 // Card is a party's name, public keys and address, signed by itself. It holds no secret.
@@ -38,7 +38,7 @@ func (c *Card) Name() string { return c.card.Name }
 func (c *Card) Address() string { return c.card.Address }
 
 // Save writes the card file.
-func (c *Card) Save(path string) error { return store.WriteFile(path, c.card.File(), 0o644) }
+func (c *Card) Save(path string) error { return os.WriteFile(path, c.card.File(), 0o644) }
 
 // MarshalText returns the text of the card file.
 func (c *Card) MarshalText() ([]byte, error) { return c.card.File(), nil }
@@ -127,7 +127,7 @@ func (g *Group) Combiner() string { return g.file.Group.Combiner }
 func (g *Group) Warnings() []string { return g.file.Group.Warnings() }
 
 // Save writes the group file.
-func (g *Group) Save(path string) error { return store.WriteFile(path, g.file.Text(), 0o644) }
+func (g *Group) Save(path string) error { return os.WriteFile(path, g.file.Text(), 0o644) }
 
 // MarshalText returns the text of the group file.
 func (g *Group) MarshalText() ([]byte, error) { return g.file.Text(), nil }

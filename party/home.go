@@ -37,8 +37,8 @@ type Setup struct {
 // start. Any secret key of the age program serves likewise.
 func NewKey() string { return store.NewKey() }
 
-// Init makes a party's keys in the folder home, which only its owner can read
-// from then on, and returns its card. It never overwrites a party.
+// Init makes a party's keys in the folder home, where only their owner can read
+// them, and returns its card. It never overwrites a party.
 func Init(home string, setup Setup) (*Card, error) {
 	var networkKey ed25519.PublicKey
 	seeds := identity.NewSeeds()
@@ -60,7 +60,7 @@ func Init(home string, setup Setup) (*Card, error) {
 		}
 		log, err := audit.Open(home, self, card, audit.Entry{Event: "init", Parties: []string{card.Name}})
 		if err == nil {
-			err = errors.Join(log.Close(), store.WriteFile(filepath.Join(home, store.CardFile), card.File(), 0o600))
+			err = errors.Join(log.Close(), store.WriteFile(filepath.Join(home, store.CardFile), card.File()))
 		}
 		return errors.Join(err, s.Close())
 	})

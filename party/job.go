@@ -204,6 +204,9 @@ func (n *Node) Result(ctx context.Context, id string) (*Result, error) {
 		err := n.until(ctx, func() (_ bool, err error) {
 			n.mu.Lock() // An end shows only once it has taken effect.
 			defer n.mu.Unlock()
+			if v != nil && n.tasks[v.ID()] != nil {
+				return false, nil
+			}
 			v, err = newView(n.ledger.Find(id))
 			return err == nil && v.ended() && !n.revives(v), err
 		})

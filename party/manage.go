@@ -59,6 +59,14 @@ func (d *dirtySet) take() (ids []ledger.ID) {
 
 func (n *Node) reconsiderAll() { n.dirty.add(slices.Collect(maps.Keys(n.tasks))...) }
 
+func (n *Node) reconsiderChanges() {
+	for id, t := range n.tasks {
+		if t.view.isChange() {
+			n.dirty.add(id)
+		}
+	}
+}
+
 func (n *Node) loadTasks() error {
 	for r, err := range n.ledger.Unended() {
 		v, err := newView(r, err)
@@ -143,7 +151,7 @@ func (n *Node) advance(id ledger.ID) error {
 	case !answered && t.endVetting == nil:
 		t.endVetting = n.spawn(func(ctx context.Context) { n.vet(ctx, v) })
 	}
-	if t.running() || len(v.Awaited) > 0 || n.lostData(v) || !n.mayStart(v) {
+	if t.running() || n.busy[id] || len(v.Awaited) > 0 || n.lostData(v) || !n.mayStart(v) {
 		return nil
 	}
 	return n.start(t)
@@ -205,11 +213,11 @@ func (n *Node) verdict(v *view, running bool) (over bool, failure *ledger.Failur
 // jobs that run, and jobs for a change that has begun.
 func (n *Node) mayStart(v *view) bool {
 	for id, t := range n.tasks {
-		if id != v.ID() && (t.view.isChange() && t.view.Local.Started || v.isChange() && t.running()) {
+		if id != v.ID() && t.view.isChange() && t.view.Local.Started {
 			return false
 		}
 	}
-	return !v.isChange() || v.Local.Started || n.keys == keysReady || n.membership.Joining
+	return !v.isChange() || len(n.busy) == 0 && (v.Local.Started || n.keys == keysReady || n.membership.Joining)
 }
 
 // revives reports that a job failed here, while others finished it.

@@ -49,13 +49,16 @@ type Node struct {
 	guests     guests
 	keys       keyState
 	tasks      map[ledger.ID]*task
+	// busy holds the jobs whose run has not returned, which may outlast their task.
+	busy map[ledger.ID]bool
 }
 
 // Start opens a home and runs its node until [Node.Close]. It returns without
 // waiting for other members; see [Node.Ready]. If a file of the home is missing
 // or damaged, the error names it and the way to recover.
 func Start(config Config) (*Node, error) {
-	n := &Node{config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), tasks: make(map[ledger.ID]*task)}
+	n := &Node{config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	n.tasks, n.busy = make(map[ledger.ID]*task), make(map[ledger.ID]bool)
 	n.config.Passphrase, n.config.Keep = "", cmp.Or(config.Keep, defaultKeep)
 	if config.Policy != nil {
 		n.policy = config.Policy.rules

@@ -17,7 +17,7 @@ func (n *Node) vet(ctx context.Context, v *view) {
 	if forbidden, ok := errors.AsType[forbiddenError](err); ok {
 		err = n.refuse(id, CodeRejected, forbidden.reason)
 	} else if failed != nil && failed.Code == jobs.CodeBadData && len(failed.Parties) == 1 && failed.Parties[0] == n.card.Name {
-		err = n.refuse(id, jobs.CodeBadData, "the data of "+n.card.Name+" does not suit the job; `witan job submit` there would say why")
+		err = n.refuse(id, jobs.CodeBadData, "the data of "+n.card.Name+" does not suit the job; `witan job approve` there says why")
 	}
 	if errors.As(err, new(*store.FileError)) {
 		n.stopOn(err)

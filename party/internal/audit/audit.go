@@ -88,8 +88,8 @@ func Open(home string, self *identity.Identity, card identity.Card, first Entry)
 	fresh := errors.Is(logErr, fs.ErrNotExist) && errors.Is(headErr, fs.ErrNotExist)
 	var err error
 	if fresh {
-		if err = store.WriteFile(logPath, nil, 0o600); err == nil {
-			err = store.WriteFile(headPath, l.signedHead(), 0o600)
+		if err = store.WriteFile(logPath, nil); err == nil {
+			err = store.WriteFile(headPath, l.signedHead())
 		}
 	} else {
 		l.end, err = scan(home, card, nil)

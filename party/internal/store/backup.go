@@ -129,7 +129,7 @@ func Extract(home, passphrase string, backup io.Reader) error {
 	if _, err := io.Copy(io.Discard, plain); err != nil {
 		return errBadBackup
 	}
-	return WriteFile(filepath.Join(home, IdentityFile), keyFile, 0o600)
+	return WriteFile(filepath.Join(home, IdentityFile), keyFile)
 }
 
 func extractFiles(home string, r io.Reader) error {
@@ -143,7 +143,7 @@ func extractFiles(home string, r io.Reader) error {
 		if !slices.Contains([]string{StateFile, CardFile, AuditFile, AuditHeadFile}, entry.Name) && !secretEntry.MatchString(entry.Name) {
 			return fmt.Errorf("the backup holds %q, which is no file of a home", entry.Name)
 		}
-		err = writeFrom(filepath.Join(home, filepath.FromSlash(entry.Name)), 0o600, func(w io.Writer) error {
+		err = writeFrom(filepath.Join(home, filepath.FromSlash(entry.Name)), func(w io.Writer) error {
 			_, err := io.Copy(w, backupReader{archive})
 			return err
 		})

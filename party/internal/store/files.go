@@ -74,15 +74,15 @@ func cause(err error) string {
 	return err.Error()
 }
 
-// WriteFile replaces a file in one step, and returns once that is on the disk.
-func WriteFile(path string, data []byte, mode fs.FileMode) error {
-	return writeFrom(path, mode, func(w io.Writer) error {
+// WriteFile replaces an owner-only file in one step, and returns once that is on the disk.
+func WriteFile(path string, data []byte) error {
+	return writeFrom(path, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})
 }
 
-func writeFrom(path string, mode fs.FileMode, write func(io.Writer) error) error {
+func writeFrom(path string, write func(io.Writer) error) error {
 	dir := filepath.Dir(path)
 	f, err := os.CreateTemp(dir, partialPattern)
 	if err != nil {
@@ -90,9 +90,6 @@ func writeFrom(path string, mode fs.FileMode, write func(io.Writer) error) error
 	}
 	defer os.Remove(f.Name())
 	err = write(f)
-	if err == nil && mode != 0o600 {
-		err = f.Chmod(mode)
-	}
 	if err == nil {
 		err = f.Sync()
 	}
@@ -141,14 +138,17 @@ func Populate(home string, fill func() error) error {
 	if Inhabited(home) {
 		return fmt.Errorf("%s: %w", home, ErrExists)
 	}
+	// A folder that holds other things may be shared on purpose. Our files in it are private anyway.
+	if entries, err := os.ReadDir(home); err == nil && len(entries) == 0 {
+		if err := os.Chmod(home, 0o700); err != nil {
+			return Unwritable(home, err)
+		}
+	}
 	// Of two who try at once, only one makes this folder.
 	if err := os.Mkdir(filepath.Join(home, SecretsDir), 0o700); err != nil {
 		return Unwritable(home, err)
 	}
-	err := os.Chmod(home, 0o700)
-	if err == nil {
-		err = fill()
-	}
+	err := fill()
 	if err != nil {
 		for _, name := range homeFiles {
 			_ = os.RemoveAll(filepath.Join(home, name)) // The first error says more.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -90,7 +91,7 @@ func writeKeyFile(home, passphrase string, private []byte) (*age.X25519Identity,
 	if err != nil {
 		return nil, err
 	}
-	return key, WriteFile(filepath.Join(home, IdentityFile), sealed, 0o600)
+	return key, WriteFile(filepath.Join(home, IdentityFile), sealed)
 }
 
 var errUndecipherable = errors.New("it cannot be decrypted")
@@ -128,6 +129,10 @@ func (s *Store) Unlock(passphrase string) (private []byte, err error) {
 		return nil, Damaged(path, err.Error())
 	} else if err != nil {
 		return nil, err
+	}
+	partial, _ := fs.Glob(os.DirFS(s.home), partialPattern) // The pattern is well formed.
+	for _, name := range partial {
+		_ = os.Remove(filepath.Join(s.home, name)) // It only takes up space.
 	}
 	return private, s.emptyTrash()
 }

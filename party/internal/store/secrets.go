@@ -95,7 +95,7 @@ func (s *Store) PutSecret(name string, secret []byte) error {
 	if err := s.PutRecords(map[string][]byte{trashPrefix + file: {}}); err != nil {
 		return err
 	}
-	if err := WriteFile(s.secretPath(file), sealed, 0o600); err != nil {
+	if err := WriteFile(s.secretPath(file), sealed); err != nil {
 		return err
 	}
 	return s.replaceSecret(name, map[string][]byte{secretPrefix + name: digest[:], trashPrefix + file: nil})

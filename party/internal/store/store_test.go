@@ -85,8 +85,8 @@ func TestAChangedRecordIsFound(t *testing.T) {
 func TestAFailedWriteKeepsTheOldFile(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "file")
-	check(t, WriteFile(path, []byte("old"), 0o600))
-	err := writeFrom(path, 0o600, func(w io.Writer) error {
+	check(t, WriteFile(path, []byte("old")))
+	err := writeFrom(path, func(w io.Writer) error {
 		_, _ = w.Write([]byte("half"))
 		return &fs.PathError{Op: "write", Err: syscall.ENOSPC}
 	})

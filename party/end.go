@@ -1,0 +1,193 @@
+package party
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/party/internal/keyring"
+	"github.com/witan-fhe/witan/party/internal/ledger"
+	"github.com/witan-fhe/witan/party/internal/runs"
+	"github.com/witan-fhe/witan/party/internal/store"
+)
+
+// keptPrefix marks, by id, the ended jobs that may have ciphertexts on disk.
+const keptPrefix = "node/kept/"
+
+type kept struct {
+	Job   ledger.ID `cbor:"1,keyasint"`
+	Ended int64     `cbor:"2,keyasint"`
+}
+
+type storedResult struct {
+	Value  []byte `cbor:"1,keyasint"`
+	Vector []byte `cbor:"2,keyasint"`
+}
+
+// ending is how a job ended at this node.
+type ending struct {
+	failure *ledger.Failure
+	result  []byte // a sealed storedResult
+	voucher *ledger.Voucher
+	// changed says that a resharing or rekeying has taken effect.
+	changed bool
+}
+
+// finish stores how a run ended. An error that is no fault of the job, such as a
+// full disk, is returned instead, and the job goes on at the next start.
+func (n *Node) finish(id ledger.ID, end ending, cause error) error {
+	if errors.As(cause, new(*store.FileError)) || errors.Is(cause, syscall.ENOSPC) {
+		return cause
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	v, err := newView(n.ledger.Get(id))
+	if err != nil || v.ended() && !end.changed {
+		return err
+	}
+	if forbidden, ok := errors.AsType[forbiddenError](cause); ok {
+		return n.reject(v, CodeRejected, forbidden.reason)
+	}
+	if cause != nil {
+		end = ending{failure: n.failure(v, cause)}
+	}
+	return n.end(v, end)
+}
+
+// failure words an error for all members to read.
+func (n *Node) failure(v *view, err error) *ledger.Failure {
+	me := n.card.Name
+	f := &ledger.Failure{Message: err.Error()}
+	if e, ok := errors.AsType[*jobs.Error](err); ok {
+		f.Code, f.Parties, f.Message = e.Code, e.Parties, e.Message
+	} else if e, ok := errors.AsType[*runs.MissingInputError](err); ok {
+		f.Code, f.Parties, f.Message = CodeMissingInput, e.Parties, e.Error()
+	} else if e, ok := errors.AsType[*runs.NoQuorumError](err); ok {
+		f.Code, f.Parties, f.Message = CodeNoQuorum, e.Parties, e.Error()
+	} else if e, ok := errors.AsType[*runs.LieError](err); ok {
+		f.Code, f.Parties, f.Message = CodeMisreport, []string{e.Party}, e.Error()
+	} else if errors.Is(err, keyring.ErrBudget) {
+		f.Code, f.Parties = CodeBudgetSpent, []string{me}
+	} else if errors.Is(err, runs.ErrRetired) {
+		f.Code = CodeSuperseded
+	} else {
+		n.log.Error("a job failed", "job", v.ID().String(), "err", err)
+		f.Code, f.Parties = CodeInternal, []string{me}
+	}
+	f.Message, f.Parties = ledger.Printable(f.Message), slices.Sorted(slices.Values(f.Parties))
+	return f
+}
+
+// lastWord returns what the node tells the others about a job's end, if anything.
+func (n *Node) lastWord(v *view, end ending) *ledger.Statement {
+	switch f := end.failure; {
+	case f == nil:
+		return &ledger.Statement{Kind: ledger.Done, Voucher: end.voucher}
+	case f.Code == CodeRejected || f.Code == CodeSuperseded || f.Code == CodeMissed:
+		return nil
+	case f.Code == jobs.CodeNoFit && v.job != nil && len(v.job.Recipients) < len(v.Group.Members):
+		return &ledger.Statement{Kind: ledger.Done} // That there is no fit is part of the result.
+	case f.Code == CodeInternal && slices.Equal(f.Parties, []string{n.card.Name}):
+		// The cause may be an embedder's error, which could quote anything.
+		return &ledger.Statement{Kind: ledger.Fail, Failure: &ledger.Failure{
+			Code: f.Code, Parties: f.Parties, Message: "the node of " + n.card.Name + " could not go on; its log says why",
+		}}
+	}
+	return &ledger.Statement{Kind: ledger.Fail, Failure: end.failure}
+}
+
+// end stores a job's end at this node, and stops all work on it.
+func (n *Node) end(v *view, end ending) error {
+	id, local, word := v.ID(), v.Local, n.lastWord(v, end)
+	local.Ended, local.Failure = time.Now().Unix(), end.failure
+	event, parties, detail, total := "done", []string(nil), "", &n.totals.done
+	if f := end.failure; f != nil {
+		event, parties, detail, total = "fail", f.Parties, f.Code, &n.totals.failed
+	}
+	next := n.membership
+	if end.changed && v.Proposal().Next != nil {
+		next.File.Group, next.File.Previous, next.Joining = v.Proposal().Next, v.Group, false
+		parties, detail = next.File.Group.Names(), "the group is now "+next.File.Group.ID().String()
+	}
+	if err := n.audit.Append(n.event(v, event, parties, detail)); err != nil {
+		return err
+	}
+	err := n.ledger.Update(func(tx *ledger.Tx) error {
+		tx.Put(resultPrefix+id.String(), end.result)
+		if end.changed {
+			tx.Put(membershipKey, wire.MustMarshal(next))
+		}
+		if local.Started && !v.isChange() {
+			tx.Put(keptPrefix+id.String(), wire.MustMarshal(kept{id, local.Ended}))
+		} else {
+			tx.Put(sourcePrefix+id.String(), nil)
+		}
+		if word != nil {
+			word.Job = id
+			if err := tx.Add(n.sign(*word), ""); err != nil {
+				return err
+			}
+		}
+		return tx.SetLocal(id, local)
+	})
+	if err != nil {
+		return err
+	}
+	total.Add(1)
+	n.drop(id)
+	if !end.changed {
+		return nil
+	}
+	n.membership = next
+	if v.Proposal().Next != nil {
+		n.guests = guests{leaving: v.Group, leavingUntil: time.Now().Add(partingTime)}
+	}
+	return n.admit()
+}
+
+func (n *Node) drop(id ledger.ID) {
+	t := n.tasks[id]
+	delete(n.tasks, id)
+	n.names.Delete(id)
+	if t != nil {
+		for _, cancel := range []context.CancelFunc{t.endVetting, t.endRun} {
+			if cancel != nil {
+				cancel()
+			}
+		}
+	}
+	if t == nil || t.view.isChange() {
+		n.reconsiderAll()
+	}
+}
+
+// forget deletes an ended job's ciphertexts. Its statements and result stay.
+func (n *Node) forget(id ledger.ID) error {
+	if mark, err := n.store.Record(keptPrefix + id.String()); mark == nil || n.busy[id] {
+		return err
+	}
+	if err := n.driver.Forget(id); err != nil {
+		n.log.Warn("cannot delete a job's ciphertexts yet", "job", id.String(), "err", err)
+		return nil
+	}
+	return n.store.PutRecords(map[string][]byte{keptPrefix + id.String(): nil, sourcePrefix + id.String(): nil})
+}
+
+// sweep forgets the jobs that ended longer ago than they are kept.
+func (n *Node) sweep() error {
+	keys, err := n.store.RecordKeys(keptPrefix)
+	for _, key := range keys {
+		err = errors.Join(err, n.locked(func() error {
+			var k kept
+			if ok, err := n.store.Load(key, &k); !ok || n.tasks[k.Job] != nil || time.Since(time.Unix(k.Ended, 0)) < n.config.Keep {
+				return err
+			}
+			return n.forget(k.Job)
+		}))
+	}
+	return err
+}
