@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -12,14 +13,12 @@ import (
 	"github.com/witan-fhe/witan/party"
 )
 
-const progressPeriod = time.Second
-
 // runJob takes a job from its submission to its end, which it puts in outcome.
 func (s *simulation) runJob(ctx context.Context, step step, outcome *Outcome) error {
 	job := step.job
 	s.arm(job.Name)
 	s.say("%s: asking for approval", job.Name)
-	id, err := s.approveAll(ctx, job)
+	id, err := s.approveAll(ctx, step)
 	if err == nil {
 		outcome.Result, err = s.awaitEnd(ctx, step, id)
 	}
@@ -51,7 +50,8 @@ func (s *simulation) complete(ctx context.Context, job *jobs.Job, failed *jobs.E
 }
 
 // approveAll has one party submit the job, and the others answer it.
-func (s *simulation) approveAll(ctx context.Context, job *jobs.Job) (id string, err error) {
+func (s *simulation) approveAll(ctx context.Context, step step) (id string, err error) {
+	job := step.job
 	// A party with a fault at approve must not be the one who submits, if another can.
 	faultAtApprove := func(name string) string {
 		for _, f := range s.scenario.faults {
@@ -80,19 +80,20 @@ func (s *simulation) approveAll(ctx context.Context, job *jobs.Job) (id string, 
 		return "", err
 	}
 
-	// A job waits for approvals without end, so here its timeout stands in for the submitter's patience.
-	patience := job.Timeout
-	for _, f := range s.scenario.faults {
-		if f.Job == job.Name {
-			patience += 4 * f.For
-		}
+	// A job waits for approvals without end. Where a fault may keep the news of
+	// it from a party for good, its timeout stands in for the submitter's patience.
+	patience := time.Duration(math.MaxInt64)
+	if slices.ContainsFunc(s.scenario.faults, func(f fault) bool {
+		return f.Job == job.Name && f.At == atApprove && (f.Do == doCrash || f.Do == doPartition && f.For == 0)
+	}) {
+		patience = job.Timeout
 	}
 	answering, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var mu sync.Mutex
 	var silent []string
 	var refusal error
-	others := slices.DeleteFunc(slices.Clone(job.Parties), func(name string) bool { return name == submitter.Name })
+	others := slices.DeleteFunc(slices.Clone(step.asked()), func(name string) bool { return name == submitter.Name })
 	err = s.each(answering, others, func(answering context.Context, n *node) error {
 		err := s.answer(answering, n, job, id, faultAtApprove(n.Name) == doReject)
 		mu.Lock()
@@ -133,7 +134,11 @@ func (s *simulation) answer(ctx context.Context, n *node, job *jobs.Job, id stri
 		return errAway
 	}
 	err := n.once(ctx, func(ctx context.Context) error {
-		_, err := n.client.Approve(ctx, id, n.source())
+		source := n.source()
+		if !slices.Contains(job.Parties, n.Name) {
+			source = nil
+		}
+		_, err := n.client.Approve(ctx, id, source)
 		return err
 	})
 	if errors.Is(err, errKilled) {
@@ -228,33 +233,6 @@ func (s *simulation) collect(ctx context.Context, job *jobs.Job, id string, name
 		return nil
 	})
 	return ends, err
-}
-
-// showProgress tells what the first node that is up is doing, now and then.
-func (s *simulation) showProgress(ctx context.Context, name, id string, names []string) {
-	if s.options.Progress == nil {
-		return
-	}
-	ticker := time.NewTicker(progressPeriod)
-	defer ticker.Stop()
-	for last := ""; ; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
-		for _, member := range names {
-			status, err := s.node(member).client.Job(ctx, id)
-			if err != nil {
-				continue
-			}
-			if text := status.Phase; text != last && text != "" {
-				s.say("%s: %s", name, text)
-				last = text
-			}
-			break
-		}
-	}
 }
 
 // merge joins what the recipients got, since a script may release different

@@ -188,7 +188,7 @@ func (s *simulation) ceremony(ctx context.Context) error {
 	}
 	err := s.each(ctx, group.Members, func(ctx context.Context, n *node) error { return n.do(ctx, n.client.Ready) })
 	if err == nil {
-		s.say("the collective key is made")
+		s.say("the collective public key is made")
 	}
 	return err
 }

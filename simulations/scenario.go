@@ -48,6 +48,14 @@ type step struct {
 	job     *jobs.Job  // resolved
 }
 
+// asked returns those who must approve: trusting the combiner puts every member's key at stake.
+func (s step) asked() []string {
+	if s.job.TrustCombiner {
+		return s.group.Members
+	}
+	return s.job.Parties
+}
+
 type scenarioFile struct {
 	Version   int        `yaml:"version" required:"true"`
 	Parties   []member   `yaml:"parties" required:"true"`
@@ -340,7 +348,7 @@ func (s *Scenario) checkFault(at yamlfile.Node, f fault) error {
 	var names []string
 	for _, step := range s.steps {
 		if step.job.Name == f.Job && f.At == atApprove {
-			return oneOf(at.At("party"), "party of that job", f.Party, step.job.Parties...)
+			return oneOf(at.At("party"), "party of that job", f.Party, step.asked()...)
 		} else if step.job.Name == f.Job {
 			return oneOf(at.At("party"), "member", f.Party, step.group.Members...)
 		}

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/witan-fhe/witan/jobs"
 	"github.com/witan-fhe/witan/party"
@@ -92,8 +93,8 @@ func fetch[T any](ctx context.Context, c *Client, path string, body any) (*T, er
 }
 
 func jobPath(id, rest string) string {
-	if id == "" {
-		id = " " // so that the node, and not its router, says that there is no such job
+	if strings.Trim(id, ".") == "" {
+		id += " " // so that the node, and not its router, says that there is no such job
 	}
 	return "/jobs/" + url.PathEscape(id) + rest
 }

@@ -1,0 +1,82 @@
+package simulations
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/party"
+)
+
+const (
+	lookPeriod   = 500 * time.Millisecond
+	repeatPeriod = 5 * time.Second // between two lines about one phase
+)
+
+var phaseWords = map[string]string{
+	"keys": "making keys", "input": "encrypting inputs", "refresh": "computing and refreshing", "decrypt": "decrypting",
+}
+
+// showProgress tells what a job needs, and then what the first node that is up is doing.
+func (s *simulation) showProgress(ctx context.Context, name, id string, names []string) {
+	if s.options.Progress == nil {
+		return
+	}
+	if review, err := s.node(names[0]).client.Show(ctx, id); err == nil && review.Plan != nil {
+		if text := needs(review.Plan); text != "" {
+			s.say("%s: needs %s", name, text)
+		}
+	}
+	ticker := time.NewTicker(lookPeriod)
+	defer ticker.Stop()
+	seen, lastSaid := make(map[string]bool), time.Now()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		switch status := s.look(ctx, id, names); {
+		case status == nil || phaseWords[status.Phase] == "":
+			continue
+		case !seen[status.Phase]:
+			seen[status.Phase] = true
+			s.say("%s: %s", name, phaseWords[status.Phase])
+		case time.Since(lastSaid) < repeatPeriod:
+			continue
+		case len(status.Awaited) > 0:
+			s.say("%s: %d steps done, waiting for %s", name, status.Runs, strings.Join(status.Awaited, ", "))
+		default:
+			s.say("%s: %d steps done", name, status.Runs)
+		}
+		lastSaid = time.Now()
+	}
+}
+
+func (s *simulation) look(ctx context.Context, id string, names []string) *party.JobStatus {
+	for _, name := range names {
+		if status, err := s.node(name).client.Job(ctx, id); err == nil {
+			return status
+		}
+	}
+	return nil
+}
+
+// needs lists what a plan takes beyond adding and decrypting.
+func needs(plan *jobs.Plan) string {
+	var parts []string
+	for _, keys := range plan.Keys {
+		if keys.Relinearization {
+			parts = append(parts, "a relinearization key")
+		}
+		if len(keys.Galois) > 0 {
+			parts = append(parts, fmt.Sprintf("%d Galois keys", len(keys.Galois)))
+		}
+	}
+	if plan.Refreshes > 0 {
+		parts = append(parts, fmt.Sprintf("%d refreshes", plan.Refreshes))
+	}
+	return strings.Join(parts, ", ")
+}
