@@ -1,0 +1,80 @@
+package tests
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// toolSite is a site that can also use this machine's Go and its caches.
+func toolSite(t *testing.T, tools ...string) *site {
+	for _, tool := range tools {
+		if _, err := exec.LookPath(tool); err != nil {
+			t.Skipf("it needs %s", tool)
+		}
+	}
+	s := newSite(t, "newcomer")
+	s.env, s.patience = os.Environ(), 5*patience
+	return s
+}
+
+// mainJob requires the demo's answers of a witan command, and returns its progress lines.
+func mainJob(s *site, witan string) string {
+	o := s.expect(0, witan+" demo --json --backend cpu")
+	got := decode[simulated](s.t, o.stdout)
+	want := expected{Results: decode[simulated](s.t, s.run(witan+" demo --json --plain")).Results}
+	want.Tolerance.Abs = 0.01
+	want.compare(s.t, "demo", got.Results, want.Results)
+	return o.stderr
+}
+
+// It tests the package that goreleaser left in dist.
+func TestTheDebianPackage(t *testing.T) {
+	long(t)
+	packages := must(filepath.Glob("../dist/witan_*_" + runtime.GOARCH + ".deb"))
+	if len(packages) == 0 {
+		t.Skip("run 'goreleaser release --snapshot --clean' first")
+	}
+	s := toolSite(t, "dpkg-deb")
+	s.run("dpkg-deb --extract " + must(filepath.Abs(packages[0])) + " root")
+	contains(t, s.run("find root -type f"), "witan.service", "man1/witan-serve.1.gz", "bash-completion/completions/witan",
+		"_witan", "witan.fish", "doc/witan/operating.md", "etc/witan/environment")
+	if version := s.run("root/usr/bin/witan version"); strings.Contains(version, "unknown") || strings.Contains(version, "devel") {
+		t.Errorf("the package does not know its version:\n%s", version)
+	}
+	mainJob(s, "root/usr/bin/witan")
+}
+
+func TestACloneAndAModuleThatImportsIt(t *testing.T) {
+	long(t)
+	s := toolSite(t, "git", "go")
+	s.run("git clone --quiet file://" + must(filepath.Abs("..")) + " clone")
+	mainJob(s, "go run -C clone ./cmd/witan")
+
+	s.run("mkdir own")
+	s.write("own/main.go", s.read("clone/examples/party/main.go"))
+	s.write("own/go.sum", s.read("clone/go.sum"))
+	const module = "github.com/witan-fhe/witan"
+	s.write("own/go.mod", strings.Replace(s.read("clone/go.mod"), "module "+module, "module example.org/own", 1)+
+		"\nrequire "+module+" v0.0.0\n\nreplace "+module+" => ../clone\n")
+	if got, want := s.run("go run -C own ."), s.run("go run -C clone ./examples/party"); got != want || got == "" {
+		t.Errorf("the example printed %q in a module of its own, and %q in the clone", got, want)
+	}
+}
+
+// A group this large keeps its connections to the combiner, and opens the others only to deal shares.
+func TestThirtyTwoProcesses(t *testing.T) {
+	long(t)
+	s := newSite(t, "analyst")
+	scenario := "version: 1\nthreshold: 22\njobs: [{name: ages, analysis: summary, columns: [age]}]\nparties:\n"
+	for _, name := range "abcdefghijklmnopqrstuvwxyz012345" {
+		scenario += "  - {name: p" + string(name) + ", data: patients.csv}\n"
+	}
+	s.write("scenario.yaml", scenario)
+	got := decode[simulated](t, s.run("witan simulate scenario.yaml --json --backend cpu"))
+	expected{}.compare(t, "ages", got.Results["ages"], map[string]any{"age": map[string]any{"n": 128.0, "mean": 55.0}})
+	t.Log(got.Timings, got.Bytes)
+}

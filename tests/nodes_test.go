@@ -1,0 +1,184 @@
+package tests
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/witan-fhe/witan/internal/loopback"
+)
+
+func TestThreeOrganisations(t *testing.T) {
+	sites := newSites(t, "bern", "basel", "geneva")
+	bern, basel, geneva := sites[0], sites[1], sites[2]
+	basel.write("passphrase", "\ufeffa phrase that a person chose\r\n")
+	serve := found(sites, 1, 2)
+	basel.write("passphrase", "a phrase that a person chose")
+	geneva.write("home/policy.yaml", "version: 1\ncolumns: [age]\n")
+	metrics := must(loopback.Address())
+	bern.serve(serve + " --json --metrics " + metrics)
+	bern.up()
+	contains(t, bern.run("witan status"), "waiting for basel, geneva")
+	contains(t, fetch(t, metrics, "/healthz"), "503")
+	serveAll(sites[1:], serve)
+	bern.run("witan status --wait")
+
+	t.Run("a job of a scenario gives the same result from a job file", func(t *testing.T) {
+		job := "{name: ages, analysis: summary, columns: [age], recipients: [basel]}"
+		id := propose(sites, strings.Replace(job, "{", "{version: 1, ", 1))
+		bern.write("scenario.yaml", "version: 1\njobs: ["+job+"]\nparties: [{name: bern, data: patients.csv},"+
+			" {name: basel, data: patients.csv}, {name: geneva, data: patients.csv}]\n")
+		want := decode[simulated](t, bern.run("witan simulate scenario.yaml --plain --json")).Results["ages"]
+		if got := basel.result(id[:8]); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+		contains(t, bern.expect(1, "witan job result --wait "+id).stderr, "went to basel only")
+	})
+
+	t.Run("bad data is named to its owner alone, who can try again", func(t *testing.T) {
+		id := propose(sites[:2], countJob)
+		geneva.hear(id)
+		geneva.write("bad.csv", "age\n61\nsixty-two\n")
+		contains(t, geneva.expect(1, "witan job approve --data bad.csv "+id).stderr, "bad.csv", "3", "age")
+		contains(t, geneva.expect(2, "witan job approve "+id).stderr, "--no-data")
+		contains(t, bern.expect(1, "witan job result "+id).stderr, "geneva", "--wait")
+		geneva.approve(id)
+		bern.expectCount(id, 6)
+		for _, s := range sites {
+			if strings.Contains(s.log()+s.run("witan audit"), "sixty") {
+				t.Errorf("a cell of the data is in a log of %s", s.name)
+			}
+		}
+	})
+
+	t.Run("the submitter sees who refused", func(t *testing.T) {
+		id := propose(sites[:1], countJob)
+		basel.hear(id)
+		basel.run("witan job reject --reason 'ask the ethics board' " + id)
+		o := bern.expect(1, "witan job result --wait --json "+id)
+		contains(t, o.stdout, `"code": "rejected"`, `"basel"`, "ethics board")
+
+		id = propose(sites[:1], strings.Replace(countJob, "age >=", "weight >=", 1))
+		if o := geneva.try("witan job approve --data patients.csv " + id); o.status == 0 {
+			t.Error("an approval overrode the policy")
+		}
+		contains(t, bern.expect(1, "witan job result --wait "+id).stderr, "geneva", "weight")
+		contains(t, geneva.run("witan audit"), "reject")
+	})
+
+	t.Run("monitoring", func(t *testing.T) {
+		contains(t, fetch(t, metrics, "/healthz"), "200")
+		contains(t, fetch(t, metrics, "/metrics"), `witan_party_up{party="basel"} 1`, `witan_events_total{event="jobs_done"} 2`, "go_goroutines")
+		contains(t, fetch(t, metrics, "/v1/status"), "404")
+		for line := range strings.Lines(bern.log()) {
+			decode[map[string]any](t, line)
+		}
+		if mode := must(os.Stat(filepath.Join(bern.home, "api.sock"))).Mode().Perm(); mode != 0o600 {
+			t.Errorf("the socket's mode is %o", mode)
+		}
+	})
+
+	t.Run("a node that cannot start says why, and harms nothing", func(t *testing.T) {
+		contains(t, geneva.expect(2, serve).stderr, geneva.home, "hint:")
+		geneva.stop()
+		contains(t, geneva.expect(1, "witan status").stderr, "no node is running", "witan serve")
+		contains(t, geneva.expect(2, "witan serve group.yaml").stderr, "--id")
+		contains(t, geneva.expect(2, "witan serve group.yaml --id "+strings.Repeat("0", 40)).stderr, "id")
+		contains(t, geneva.expect(2, serve+" --passphrase-file "+bern.path("passphrase")).stderr, "passphrase")
+		contains(t, geneva.expect(1, "witan init geneva").stderr, "already")
+		for _, file := range []string{"state.db", "identity.age", "audit.log"} {
+			whole := geneva.read("home/" + file)
+			geneva.write("home/"+file, whole[:100])
+			contains(t, geneva.expect(2, "witan serve").stderr, file)
+			if geneva.read("home/"+file) != whole[:100] {
+				t.Errorf("the damaged %s was overwritten", file)
+			}
+			geneva.write("home/"+file, whole)
+		}
+		eventually(t, "bern missed geneva", func() bool { return strings.Contains(bern.try("witan doctor").stdout, "ask geneva") })
+		geneva.serve("witan serve")
+		geneva.up()
+		geneva.expectCount(propose(sites, countJob), 6)
+	})
+}
+
+func fetch(t *testing.T, address, path string) string {
+	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+path, nil))))
+	defer response.Body.Close()
+	return fmt.Sprintf("%s\n%s", response.Status, must(io.ReadAll(response.Body)))
+}
+
+// The combiner's name means something to the proxy alone, so there is no other way to it.
+func TestThroughAProxyAndAcrossAMove(t *testing.T) {
+	sites := newSites(t, "bern", "basel", "geneva")
+	bern := sites[0]
+	proxy := &loopback.Proxy{Name: "bern.test:443", Target: must(loopback.Address())}
+	server := httptest.NewServer(proxy)
+	defer server.Close()
+	bern.run("witan init bern --listen " + proxy.Name)
+	for _, s := range sites[1:] {
+		s.env = append(s.env, "HTTPS_PROXY="+server.URL)
+		s.run("witan init " + s.name)
+		s.sendRound(sites)
+	}
+	serve := "witan serve group.yaml --id " + bern.run("witan group create *.card --combiner bern --threshold 2")
+	bern.sendRound(sites)
+	bern.serve(serve + " --bind " + proxy.Target)
+	serveAll(sites[1:], serve)
+	bern.expectCount(propose(sites, countJob), 6)
+	if proxy.Tunnels.Load() < 2 {
+		t.Error("the proxy was not used")
+	}
+
+	// The combiner dies in the middle of a job, and comes back elsewhere.
+	id := propose(sites[:2], countJob)
+	sites[2].hear(id)
+	bern.kill()
+	sites[2].approve(id)
+	elsewhere := must(loopback.Address())
+	bern.serve("witan serve --listen " + elsewhere)
+	for _, s := range sites[1:] {
+		s.run("witan group move bern " + elsewhere)
+	}
+	sites[1].expectCount(id, 6)
+}
+
+func TestMistakesOnTheCommandLine(t *testing.T) {
+	s := newSite(t, "basel")
+	s.write("empty", "")
+	for _, c := range []struct {
+		status     int
+		line, want string
+	}{
+		{2, "witan stauts", "status"},
+		{2, "witan job aprove 12", "approve"},
+		{2, "witan job submit", "JOB_FILE"},
+		{2, "witan status --wach", "--help"},
+		{2, "witan serve", "witan init"},
+		{2, "witan demo --backend gpu", "auto|cpu|cuda"},
+		{2, "witan demo --gpu-memory lots", "4GiB"},
+		{1, "witan init basel --listen :7400", "name or IP address"},
+		{1, "witan init 'two words'", "name"},
+		{1, "witan init basel --passphrase-file empty", "first line"},
+		{1, "env -u WITAN_PASSPHRASE_FILE witan init basel", "--passphrase-file"},
+		{1, "witan group create *.card", "*.card"},
+		{1, "witan job submit missing.yaml --no-data", "missing.yaml"},
+		{1, "witan restore patients.csv", "backup"},
+		{1, "witan audit", "home"},
+	} {
+		o := s.expect(c.status, c.line)
+		contains(t, o.stderr, c.want)
+		if o.stdout != "" {
+			t.Errorf("%s printed %q", c.line, o.stdout)
+		}
+	}
+	s.run("witan init basel") // None of those left anything in the way.
+	s.run("witan manual share")
+	contains(t, s.read("share/man/witan-job-approve.1"), "--no-data")
+}
