@@ -24,8 +24,9 @@ type kept struct {
 }
 
 type storedResult struct {
-	Value  []byte `cbor:"1,keyasint"`
-	Vector []byte `cbor:"2,keyasint"`
+	Value []byte `cbor:"1,keyasint"`
+	// VectorSize is that of a vector, which has a file of its own.
+	VectorSize int `cbor:"2,keyasint,omitempty"`
 }
 
 // ending is how a job ended at this node.

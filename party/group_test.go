@@ -2,10 +2,10 @@ package party_test
 
 import (
 	"bytes"
-	"net"
 	"strings"
 	"testing"
 
+	"github.com/witan-fhe/witan/internal/loopback"
 	"github.com/witan-fhe/witan/party"
 )
 
@@ -75,12 +75,11 @@ func TestBadGroups(t *testing.T) {
 }
 
 func freeAddress(t *testing.T) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := loopback.Address()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer l.Close()
-	return l.Addr().String()
+	return address
 }
 
 func TestCombinerMoves(t *testing.T) {

@@ -22,6 +22,9 @@ import (
 
 func TestMain(m *testing.M) {
 	testpreset.Install(8)
+	if home := os.Getenv(childHome); home != "" {
+		serveChild(home)
+	}
 	goleak.VerifyTestMain(m)
 }
 

@@ -2,6 +2,7 @@ package party_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/witan-fhe/witan/jobs"
 	"github.com/witan-fhe/witan/party"
 )
 
@@ -184,6 +186,37 @@ func TestRestore(t *testing.T) {
 	c.approve(third, "b")
 	c.wantCount(third, 4, "a", "b")
 	c.wantCount(c.submitAndApprove("b", "a"), 4, "a", "b")
+}
+
+func TestVectorsHaveFilesOfTheirOwn(t *testing.T) {
+	c := newCluster(t, 0, "a", "b")
+	vector := func(values ...float64) *jobs.Source {
+		return &jobs.Source{Vector: func(context.Context, int, []float64) ([]float64, error) { return values, nil }}
+	}
+	c.configure = func(_ string, config *party.Config) {
+		config.Approve = func(context.Context, *party.Review) (*jobs.Source, error) { return vector(0.5, 0), nil }
+	}
+	c.startAll()
+	job := &jobs.Job{Name: "mean", Analysis: "vector_mean", Shape: []int{2}, Range: []float64{-1, 1}, Rounds: 2}
+	approval, err := c.nodes["a"].Submit(c.ctx, job, vector(0, -1))
+	c.must(err)
+	want, err := c.result("b", approval.ID)
+	c.must(err)
+	c.wantDone(approval.ID, "a")
+
+	var backup bytes.Buffer
+	c.stop("a")
+	c.must(party.Backup(c.home("a"), c.key, &backup))
+	c.must(errors.Join(os.RemoveAll(c.home("a")), party.Restore(c.home("a"), c.key, &backup)))
+	c.start("a")
+	if got, err := c.result("a", approval.ID); err != nil || !bytes.HasPrefix(got.Vector, []byte("\x93NUMPY")) || !bytes.Equal(got.Vector, want.Vector) {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	file := filepath.Join(c.home("a"), "large-results", approval.ID+".age")
+	c.must(os.Remove(file))
+	if _, err := c.result("a", approval.ID); err == nil || !strings.Contains(err.Error(), file) {
+		t.Errorf("with its file gone, the result gave %v", err)
+	}
 }
 
 func (c *cluster) submitAndApprove(submitter string, others ...string) string {

@@ -230,8 +230,10 @@ func (n *Node) result(v *view) (*Result, error) {
 	if err := wire.Unmarshal(text, len(text), &stored); err != nil {
 		return nil, err
 	}
-	if result.Value = stored.Value; len(stored.Vector) > 0 {
-		result.Vector = stored.Vector
+	if result.Value = stored.Value; stored.VectorSize > 0 {
+		if result.Vector, err = n.store.Result(result.ID, stored.VectorSize); err != nil {
+			return nil, err
+		}
 	}
 	return result, nil
 }

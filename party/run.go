@@ -93,7 +93,12 @@ func (n *Node) compute(ctx context.Context, v *view, data *jobs.Data) (end endin
 	if end.voucher, err = n.vouch(ctx, v, result.Value); err != nil {
 		return end, err
 	}
-	end.result, err = n.store.Seal(wire.MustMarshal(storedResult{result.Value, result.Vector}))
+	if len(result.Vector) > 0 {
+		if err := n.store.PutResult(v.ID().String(), result.Vector); err != nil {
+			return end, err
+		}
+	}
+	end.result, err = n.store.Seal(wire.MustMarshal(storedResult{result.Value, len(result.Vector)}))
 	return end, err
 }
 

@@ -23,7 +23,7 @@ import (
 const backupMagic = "witan backup 1\n"
 
 var (
-	secretEntry  = regexp.MustCompile(`^` + SecretsDir + `/[a-z0-9][a-z0-9.-]*\.age$`)
+	sealedEntry  = regexp.MustCompile(`^(` + SecretsDir + `|` + ResultsDir + `)/[a-z0-9][a-z0-9.-]*\.age$`)
 	errBadBackup = errors.New("the backup is damaged or cut short")
 )
 
@@ -62,13 +62,20 @@ func (s *Store) Backup(w io.Writer, extras ...Extra) error {
 		return err
 	}
 	archive := tar.NewWriter(sealed)
-	for _, file := range append(files, extras...) {
+	add := func(file Extra) error {
 		if err := archive.WriteHeader(&tar.Header{Name: file.Name, Size: file.Content.Size(), Mode: 0o600}); err != nil {
 			return err
 		}
-		if _, err := io.Copy(archive, file.Content); err != nil {
+		_, err := io.Copy(archive, file.Content)
+		return err
+	}
+	for _, file := range append(files, extras...) {
+		if err := add(file); err != nil {
 			return err
 		}
+	}
+	if err := s.eachResult(add); err != nil {
+		return err
 	}
 	if err := archive.Close(); err != nil {
 		return err
@@ -140,10 +147,14 @@ func extractFiles(home string, r io.Reader) error {
 		} else if err != nil {
 			return errBadBackup
 		}
-		if !slices.Contains([]string{StateFile, CardFile, AuditFile, AuditHeadFile}, entry.Name) && !secretEntry.MatchString(entry.Name) {
+		if !slices.Contains([]string{StateFile, CardFile, AuditFile, AuditHeadFile}, entry.Name) && !sealedEntry.MatchString(entry.Name) {
 			return fmt.Errorf("the backup holds %q, which is no file of a home", entry.Name)
 		}
-		err = writeFrom(filepath.Join(home, filepath.FromSlash(entry.Name)), func(w io.Writer) error {
+		target := filepath.Join(home, filepath.FromSlash(entry.Name))
+		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+			return Unwritable(target, err)
+		}
+		err = writeFrom(target, func(w io.Writer) error {
 			_, err := io.Copy(w, backupReader{archive})
 			return err
 		})

@@ -19,6 +19,7 @@ const (
 	AuditFile     = "audit.log"
 	AuditHeadFile = "audit.head"
 	SecretsDir    = "secrets"
+	ResultsDir    = "large-results"
 	// CacheDir holds ciphertexts and evaluation keys, which backups leave out.
 	CacheDir = "cache"
 )
@@ -118,7 +119,7 @@ func syncDir(dir string) error {
 	return errors.Join(d.Sync(), d.Close())
 }
 
-var homeFiles = []string{IdentityFile, StateFile, CardFile, AuditFile, AuditHeadFile, SecretsDir}
+var homeFiles = []string{IdentityFile, StateFile, CardFile, AuditFile, AuditHeadFile, SecretsDir, ResultsDir}
 
 // Inhabited reports whether a folder holds any of a party's files.
 func Inhabited(home string) bool {

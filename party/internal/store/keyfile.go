@@ -131,7 +131,8 @@ func (s *Store) Unlock(passphrase string) (private []byte, err error) {
 		return nil, err
 	}
 	partial, _ := fs.Glob(os.DirFS(s.home), partialPattern) // The pattern is well formed.
-	for _, name := range partial {
+	more, _ := fs.Glob(os.DirFS(s.home), ResultsDir+"/"+partialPattern)
+	for _, name := range append(partial, more...) {
 		_ = os.Remove(filepath.Join(s.home, name)) // It only takes up space.
 	}
 	return private, s.emptyTrash()

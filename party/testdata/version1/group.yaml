@@ -1,70 +1,70 @@
 # A witan group. It is public. Do not edit it.
 version: 1
-id: "790f94de139de3c932c0542bbb949a2ae2acc352"
+id: "2a90eb86dde3dee298e950609aa6710f758f558a"
 threshold: 2
 combiner: "a"
 members:
   - name: "a"
-    nonce: "RU6XgnvXRskbOM4d6FEEaNfj67n2PviGdJtAHx6eAW8"
-    signing_key: "bIxg0UOIpm0HSzFFyatK8Qpf3Ox_qyGWreaVao0oQq0"
-    network_key: "ndE2eZYfWN_yzbt_mWXlKBIjjxhovZwc5sKj6FlahVk"
+    nonce: "6u5LmU4Vhs5Qhlx347LrA1wA2wu1DyMXv5mJevR2sRU"
+    signing_key: "Z-EFUd0mTG4DkQ1gcSJ_JETZjfKtAIKv7MhRqzNjrK8"
+    network_key: "r-4sZNhPvz9dd-7_r6YDKWMB7kc3oti7p-pnXN6AtIk"
     seal_key: |
-      MOcJuuR-tnk-2TsDd6kVfdtl4lQpO2N-8PA75fe9PrG7ShE5GAemawYFWQsynnp04SUH
-      1OFvRBeVCGC0fnYdhRQBwptVAOvH9fJAxTulwYUYP7kEUqho3uMrOzKxXHxjEew-lUm7
-      -Jo3DHtAzWqilQZKLlKtvpR2niR3-isH3akFegmNRiyCIOy8XSew4NUH3KBCTteu-xGg
-      TAVAXpI3P5whoMp_KNtymTA3LpkLOaVsBOUktKkpTfSNG_VZUTI47Mm-WOXJtkipFaEm
-      l_sStaBrAN1XZ0g98JcJGSu0rQs3gUE-7MU67Bu0fNcCLPU5egaPPmOzaxheWwAX5KaC
-      MOw5RPsU_NKi9qTKR2qWBrS682uuZ_nOJrsncKVRf3qEqVhb9-mqbuctl5sYpnfMrdt_
-      SacF-sV-QIkXnjwUbsy2ndm1AgZHuHvJniZ98aOM9NaY9_jAuGKXJUiwnGc6e7cKz8C_
-      LnW9q3HLKhvNbXmskpwhV_KZ_aGVRxNy_bmThUd6m2MVzISKZGvFn3xlSSC5Q1p5pxHL
-      rQATcGeV8aJdGGdd6HsC8nArK3R2SBYh2lime7pTozYi63sqFAkmudkmVrqnT0h9wbVA
-      yDBOa7GyJmgSYhUKucOb3CG3VJYNhIYc2NZ43_elvFxbrbRE3-Fv3qmW1CFzAeIwhRio
-      9XdxmTALY5FefvsdFeuHYdWfXQRAqzuUdCt8RjNczKQyGqV_p5VAIhl0V0Rw-pZoRSC8
-      CyuPlcuhzfGgp1Q8-0dLRuippQhwgNnFA8m7UsEToiCiMDh5OXKHg2FwlhhotEYimPIC
-      LHZazjLHaCDCSvwvheh7ZloMKNaC_QWjVOI2uHkPjPQeurM78piGPFE8lTBqVAkoQwR8
-      pxo-PvCeIVDA6_Ez0ThonjVdxlxhBgsLUzgJKiUKC8kxj6GFwgHMbsefZmYUVWWosYci
-      UTYADsMjulMZ0IfJ1Eh7hsCGOSfBL8HEbzGS_GlW4EoTDjaej9SUt0WikXOhR8vGhIgb
-      Z_FXQ1mLZVNmg_vI9ENFZxRNHlUY3pdwm3Bnyskji8IzdWQzXqS9oeR77VVU0DRbyeqL
-      YyJ52uYhXEFkZbYYT4ACswCDxwWG85mJRyIvVya7kMackptgRry7eOF4z_IfDqAGZESW
-      Gxl4v4K_IwSSX6GqfbuanAlrnLJy7ydtZDAStEscqxY4fcloPLgx4tgmN-HDB8O-XaA0
-      FBZ4WjesVsoGITKAAdSwxnlV0oVCTfWathCXiLCw9HZG7OBzlXeSNQmo9ilp34S7D2E-
-      z6hLQTmXcjuZcnW5fDTAJduWWXMPpnSScLCBwQbORwAqdxwNSqc8zkOF--sIX9NCVKlT
-      kCOeGDtMdzsL0fEpbCmryfi14eq7EPRTOBCWa4sV6psr2yF4ClaxP9Kx_xUvFaexYcw4
-      xiFH9_suYJt1Hekf7fFxkkdx39JmdmJFWqJQMyNQHCdg62IT6yZiceDDGUJZ1upurxcN
-      ArRa-CnMHHINQIGM9jhzY6OE4YO8LaeavQZSvCPLPhqdNCpRaeGzaMjO8Y2jobiJBN0N
-      ZY17rpgtJqZY_YKwTGMScsU6N8vZdtizmyZW48noowFsnStI8L615_QWWg
+      G9t4OiCvjCnKzmYztdBHjdckOTKtOPST1AktYXdBDkeVGqw3AxGBnDVAxLecaGJ01VsY
+      LzVBAhoLkTi5XeWIs1ukuPBDI8ZAU3sbiLOLQUQH9Eow3miZripy1jRo4pQ9ZpeBhQBX
+      J_SHbZKK3ZkWuKIapoxLQhuRqRBhtsSQ5fiREcy7qfA3vxplx-bERiYc1AUFmqJezYua
+      3UTNJwsFedOmk8nLMQelIONjBeGSPpSNUNENAfWCKIOw_gOTuadDHmaZvmxirvaCgqBn
+      4dWb9JRX-4TBpzQqbXN6_gW-fNuTG9UnnMl9MRBoLxRDTMUZvNCafKBN45zD5os83taQ
+      43kwdvIz_dYgVDeTiTaBhuVlbduBZAZBImdTcgJMQutZ-beBY3AZvXBbzrI02GFn9LBg
+      dYkLp5Ggt5M_ghgcHfWQLYuLZ_cIyGaMpBix_CW5meh8lwcUSvd-EsIbEMp8-FAx3vNs
+      Ivsp3WYdqXOoadnAlPYCkmye4OOZvnLH92U297FySwal13UPCCddk6UpiDAYo4t2aqAE
+      RUssnlK1JXyYwjBH_CgdvCBlU-ZBYSGUP7kBELVEArCONRW5jcejoUsX1AHK2vwSJRGL
+      2iaigwYK1BSiA8NkeZm_-CdYPDwQqDl7irlTLxxzloEAdboiyJCSOltFNZW866VdjWO3
+      5ugTSuepykJW-CIgWept-IcQRPyeYGde_YpAoqI09eWAlAdJGVdVWzSSQ8YjVimg_JEf
+      hndOMqE6FapWE7VpxzQFEMoPWvQAxQASs6GseeM0MEkGi_yzp0i6hGQ37Yt51gunyQEO
+      yMjMy3hzc7BfYdPOBkRn8MNZkgeipczOvwpxHqA5dWce0oKOZVMt_HgdZyW_zUJfkjp-
+      zzebwgAz_nZ1lri4tvV_NYgYY3bFf_Q3WTZFiPi8ZYCv2VIAgpHICHgZe9KJ0GpCRjUF
+      FQJ1mDWGeoKAd4NtLZyYpfWIupoFLudqv4KvwRmYFDhFKOg8mDojEOCdCNFyEdYxXQdR
+      vLG-7WFWHFgFQywCalmFe3xjKCwPqbl990mSrGBwcUdTGjq2gndRzpaSQ-MfjGy3jATC
+      ADIELcAeXBqseVanPLC2Q8IGSOk75YSVfmRdLiucKkgDwEfBigaiuPQ13OIfFuIUCfpZ
+      yAOUrVgUzEuF3eIMvQYlVAMKFpBZIap0L6YabMu2sMfBlwUqmlpLwTokeINsbsUle1gU
+      l-avppyG2DEXiCBI52RNpXMFGywfEjNIOuQo3IsbCdAe77cLVkUqrNWP24MLGuKau6ID
+      S2KOEfiGXGiX3Qyg1VpergS6ysIMRvNOcAO6mOIeWEUprBBAB1eQCtqrv2xziXZhnBdw
+      IPLNYbRCZifCt5eBr3cRENi-tNVjwBFUj0qJ4XOb41tY-BOk_OcpQZWnawgMsOA20kgM
+      71dbxgzEKwldeWtI29Z5_hI3CLgnxpOQ9VkuFgq9exNCn_rL_1SUE3EkOUBRr9usPeGe
+      eLXDLGpTi7uC8iotySZcxWxP5SCpGGd_ErNBxDCz6gfpjXx7CiQCGZo9WzJ6gxkE1q-w
+      ex32rCp9uGO4hJ4nEyVu0rUf0eoSWqT33AVDXVmCkW5U00lpDyW8LCAXeQ
     signature: |
-      1QjKoHDiXkn4p99QBRbSMi9JGcAmJ5MX4EgRO_ynUh9A1goX7Lr_m_S1rbX0zkwmdt3x
-      UaV1V38RpSBRQt4ADw
+      IlydnM-d_9q3AYKMkY66bpoT4s4TqxXWTqV0VAUlJ6MwG68PdDSBw82yWUWyf9fntK_a
+      QtFCtNfNbsvy6asVAg
   - name: "b"
-    nonce: "Anj6V7KIgFR0ABgkpuYksKGppXTEJa6XiHHZQ4JuNUE"
-    signing_key: "o2ylKOLpXFYnF1CD48ssDbsQ-oj1-KiM9bNTU4dOzW0"
-    network_key: "kAfBzJofkHmK1ahNkxjsITHMGpR8UZIamJE5l3xyfIY"
+    nonce: "ieCTXDDmoa1KDitrYoG1a_WTsattNj4WZfg8CBL7PnU"
+    signing_key: "0x55JVS79Z1tgW05__UY7S6wzS7z_rd2GkjraCViyUg"
+    network_key: "DVXjQKz6ScdAnCshmEBFUS5rgcyOdfKM-1xenATv-1s"
     seal_key: |
-      7Puh1dY5UEZdKfaJbWkwjol8CSVNAvSH8KierkZb1hx8tgVubheTg1gGX7gNviyiEEXB
-      2fw1MtSeyYoyjlymtwc04INuppsw_aMMuoY6GvaH6WGxP0R9-eGkx_aph_plulNkU2Z4
-      pldo8JPGNPUcAHZ7zzWq1duEIJNukJedBEJ1iJwzgdcDJXQSzPADFkSgj8Sjdvgi-mZw
-      NAxMskrOx7mMuAyvheZcjobG7JgJPLlG7eoTt6qa4gt8MVRR4imqnzdOiqyr6TCdJkWN
-      rszClLFSmYFM57F24DQfE4gUeMK1qMEYADoK1PlBkERpHcHEXCI2S0jBxsekOdt1e2cL
-      YozD5AN6cBOD5OgubdI-dQfFtMp-9UJ1bUJnKFsAsxuwLuFODbF8CxKBZZB6Ifk5VRSx
-      4hqJl1GjojJp_ge-WQpHvwoi1AgY0igGJ5Gv_YUgE8FnoyQJN8ECj7lbMnmG9qq3OtlL
-      jcxJ4-sj6DEWlSQCAyTJFVat_au1tcOp5mCP6egNm1o2VSSVbSXH2ECdl9uB8MxGN9TG
-      qCpAlcQDv9t2eBSINcFELWFJY5NxZQIeg8BCfFwM6WAYZlZYlsZgW6FmNfk9Q-gMHJdx
-      N5mxh8gUzskl-XUOaeKea7TO-ERXVQE8fnSCXMLAuWKtX5uBMREJMQWc8DXOcdZbYFKb
-      tslD_8IeGjQGWwuRv_B89ZpDpQx2YCJqRSGb5IFk48QIczc_wci2IxCZh8itBTGKdnUb
-      rKiCiZurOUsWf0pD8YiXB0AKsTGISncG5fK4ZOGHg8lLTbFmNjQrhlPOpcY_y5BY0CoP
-      mDM69IloMhqV5uNeR0zGMKkRczu2fOapkXYu2fdqdKV0YpKa-gcHzcw4VBu4XeBMD6ge
-      hrZGY9Ip0ttcOflYAWR7lkst6AcgZWVdspxY6dx2_Yx50MRyLkyQJ0sjqvVEPeAVXzAe
-      tCC_H4UEzqcKrRyicHC0iuKLU4Q4RSQY3NSnA5FSj4yPN0pnBCvJL2zHYpkAT3aVQoiX
-      muuQLgw_7Qc4mTl74sEcmwtXqKQQtItQLiZdOVNkS6gx8ne64vvLZQAqTpgN-CtJiqYc
-      mTsWjATB6vhmLIML_dW0p4hybMGBGLQXKyVEA6U_y6qHmJCSTrVEkcmdIIaXMAXAHike
-      TKSkQCSzBbtEMSvPz4klfwRLV-M--bpNMIOSmzDHMzTItTq-4ofFZrQQTLiGO4ZEqdob
-      MGke4mOFTCPFcDSE6KNJnqu0ehnExjFHcUt3PkYPVQUM9ui201av6tlUIToz7tA6azPN
-      ePMdFPu738gnIlunViyYCZUPyDK9c4C_xwq9nVgbMmLHWVFCWZOSbTcJzZaqQCrD5zFI
-      hnqWx4qdRbQWtROzHXiKmTqd8qVYD2wB-0ZDoHkWX4MJG3mQLoc7hLaSIBeI9GQaZcC6
-      oEd7wjpqT0cALbICkBOAXQccVJNBIDIq8ne_k2Ki2eRIx3KSdhVjdAK1NXwMoBxHP7Rb
-      DUQ14mNizqm4rpmqLkSSVMxPytdtWAEIx7B3_Noc-AbGuRhvaMXwJ4qZ56335T0nfKoz
-      mYluuTnxzvyACthr8hxirKuJanJpQPQ-lm4HFDs5jPhUZtyO56uyaL3MdA
+      fDODJrDN4jVzfONUlpgXUtqH78FOUVW4MzK5G-IjTZa7eChBlZFEY3HKlMPB4RhbUrQl
+      WaRcuToabje4wkd9reQgnBBQ76TPT2hPoAMop5V5nHNRu_gPx_VBVwet6_PI7olV6KZz
+      9DulAczBXUMV61ZHDQdS1HUOPMGrirCyyEGh0RxFSCNr-UJCyirBIVwxOwFMzYA9nHcn
+      yOZwngU9dqxsqbvNlMZ5gRkVOZzIP4mbEXR7GklvNMyiaYJelPoeYUpskIdzWCyP4KBy
+      HIiYqWSu-GpkP5i3COKUBHdB7RuvtmuXQKF-nxprgKpgr9Ka8eXFtmoDVMJTHHyjZBaY
+      b4VeVAy_0MaYwxem4bYXa8iMeKyx1qkZ6ZAPEVGY1axEzxgkUkRU4Iq911ueQ-UbGfpU
+      4xwz47kggLkc5nEg2ZkMgqxMnjoyfncsWCF1XAiS2AMR3BIJHbVIIFVvc-rChHhZmasl
+      LXdL3EnMdGtgcLhXXie8kuyBzHZHJQWxrPQTlgM3l-mqPAfDRJcgbQw6LzRk_PZw8tmN
+      Hiyrw2vHDIMbodSgFKvB8OCiWiAho4y2hYApzHhAtpw6epdF1oUyCzGjSulJMkmljPtp
+      ZMe9aXwj_2GQKRUxzzlyaege3fhhs4M51yXIStkHxcarJ4GvBupsHvylQwMlx8GZg_Fw
+      bQk1vuJKpRC8j9BipiLI6uek3VpXoMYPctuhxfyrx4rMLVILJwgvsmSzKccacpyRRYed
+      ARBZYmeN5ylObEIodDo-Y9KsNuYFVehzdIKLeVmQMXSLjqYd2xGD97ABr9B_EihDU0ei
+      jotJ3kJKNuBCHwUFc6ICaEl3PcQprxYI3NgN0Yyan6ksKBZfXDWRLQoTGnxX3ZWYDHk-
+      XLw_50tGPZgZyMEwXGkVxDeIYLXMk7HG7lbHrvC1JeksY-ZyzPS0RwMezxg-QSggg5q7
+      pdl9DYtdAnenubmpANsfpLol6cBfZSGdB2bJwemRGRUoy9omHduvkog6AUAbsatixhFv
+      YOJksIUSZfADwpyU6tLAhQiRz1y3v_o8EegwPFQXrGahRjKMVOCinFxOtcCh2fg3aiGN
+      g7osbMkxyjaY2ah7jzSlJjkRzzccGFR4rvZWJXPEZveQQBAbr_pCXAl4nfowE7kIq2Cs
+      1fiG-CDLXEtNGyqE58FphZd1lAVCStcHdwIsiXxzzNl4sMWHVaVDDfeLvOwfUpHEUtdk
+      sFNnGygcHFSJ51Ja0dCUWEipQiOyc3IIKdrMl_mG4KRxBjFtBGhxuVOt-gpvxCaAwwQe
+      gah4JCTGlUVX7gsS2lZy41KjIzyf7LyHAOCR1csyvvAG4shZYBpXRayIDOsIAxoJ2XSS
+      -2GQ20IueKQWK2KM6Zg3S_iGLfpalzkg-VWtZqI0DSdH6wCbFEJyCuYrbLiGpvBoCMs-
+      Z_Z1KWiyAOUA93eZSwvQAJgK7BCaqHvAbrFJ0zVhh0i7bEaChjIU1JdeMSytFcC2fSpE
+      gQl8E1E6B6IgL7iLbRem6RqdPsQq43svqxdHR5UsWOdS6E9hktH9nZqlYt74t0r7iSPn
+      LsHIHqYSlvL5y3e-0xsYWPU9UBA0jYdN7PRVMfnifETL2ljvXlqHqxrwGg
     signature: |
-      Q7RXIEyLPcKBg4rvhrzc9tflAreHaqDb_tc__mXnXyAasHWOPBXUvdctyFSxEEi6Vx8R
-      j-Vg-TK6zz_SNnHCAA
+      JW6wF028VvZwsdAesFzFML0C-Vpqulanbz0_aAhtKH1w9nr8ZNUzctKANcn-EeF2qloF
+      WkQhHV1Ta6wk1iIqDA
