@@ -51,7 +51,7 @@ func TestHospitalsBehindFirewalls(t *testing.T) {
 		partition bool
 	}{
 		{name: "a good network with a partition that heals", partition: true},
-		{name: "100 ms of delay and 1% loss", delay: 50 * time.Millisecond, loss: 0.01},
+		{name: "100 ms of delay each way and 1% loss", delay: 100 * time.Millisecond, loss: 0.01},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			n := newNetwork(t)

@@ -75,6 +75,11 @@ such as by phone: the id is all that ties the file to the real parties.`,
 			if err != nil {
 				return err
 			}
+			if combiner == "" {
+				if combiner, err = onlyListener(cards); err != nil {
+					return err
+				}
+			}
 			group, err := party.NewGroup(cards, combiner, threshold)
 			if err != nil {
 				return err
@@ -89,10 +94,27 @@ such as by phone: the id is all that ties the file to the real parties.`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&combiner, "combiner", "", "the listening `party` that adds up the others' shares")
+	cmd.Flags().StringVar(&combiner, "combiner", "", "the listening `party` that adds up the others' shares (default the only one that listens)")
 	cmd.Flags().IntVar(&threshold, "threshold", 0, "how many parties it takes to decrypt (default all)")
 	cmd.Flags().StringVar(&out, "out", "group.yaml", "the group's `file`")
 	return cmd
+}
+
+func onlyListener(cards []*party.Card) (string, error) {
+	var names []string
+	for _, card := range cards {
+		if card.Address() != "" {
+			names = append(names, card.Name())
+		}
+	}
+	switch len(names) {
+	case 0:
+		return "", withHint(errors.New("none of these parties listens, so they could not reach each other"),
+			"one of them must be made with 'witan init NAME --listen HOST:PORT'")
+	case 1:
+		return names[0], nil
+	}
+	return "", withHint(errors.New("several parties listen"), "choose among %s with --combiner", strings.Join(names, ", "))
 }
 
 func (a *app) groupShowCommand() *cobra.Command {

@@ -64,7 +64,7 @@ func (p *printer) row(cells ...string) {
 		cells[i] = harmless(cell)
 	}
 	if p.err == nil {
-		_, p.err = fmt.Fprintln(p.table, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		_, p.err = fmt.Fprintln(p.table, strings.Join(cells, "\t"))
 	}
 }
 

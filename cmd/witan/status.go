@@ -122,7 +122,11 @@ func showStatus(p *printer, s *party.Status) {
 		if k.Floods > 0 {
 			distance = fmt.Sprintf("2^%.1f, of at most 2^-20", k.Log2Distance)
 		}
-		p.row(k.ID[:min(len(k.ID), 16)], k.Preset, fmt.Sprint(k.Floods), distance)
+		id := k.ID[:min(len(k.ID), 16)]
+		if !k.Usable {
+			id = "(being made)"
+		}
+		p.row(id, k.Preset, fmt.Sprint(k.Floods), distance)
 	}
 	p.line("")
 	listJobs(p, s.Jobs)

@@ -121,12 +121,12 @@ func (m *Mesh) greet(ctx context.Context, p *peer) (*conn, hello, error) {
 	opening := m.hello(p)
 	m.mu.Unlock()
 
-	if err := c.writeHello(opening); err != nil {
-		return c, hello{}, fmt.Errorf("it did not take our greeting: %w", err)
+	var answer hello
+	if err = c.writeHello(opening); err == nil {
+		answer, err = readHello(c)
 	}
-	answer, err := readHello(c)
 	if err != nil {
-		return c, hello{}, fmt.Errorf("it did not answer our greeting: %w", err)
+		return c, hello{}, fmt.Errorf("it did not answer, and may not have this party in its group: %w", err)
 	}
 	if answer.Crossed {
 		return c, hello{}, errCrossed

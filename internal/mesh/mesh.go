@@ -80,7 +80,7 @@ type Handler struct {
 	// order, and hold up that peer's messages on all channels until they return.
 	Message func(from string, payload []byte)
 	// Stream serves one transfer on a goroutine of its own, and may block. Its
-	// ctx ends when the mesh closes or the stream fails. When it returns, the
+	// ctx ends when the mesh closes or the opener leaves. When it returns, the
 	// opener reads io.EOF, or a *RemoteError with the text of the error.
 	Stream func(ctx context.Context, from string, header []byte, s *Stream) error
 	// Peer reports that a peer came up or went down. All peers start down.

@@ -366,6 +366,14 @@ func TestTransfers(t *testing.T) {
 			g.Errorf("a chunk that does not fit: %v", err)
 		}
 
+		abandoned := open("stall")
+		synctest.Wait()
+		abandoned.Close()
+		synctest.Wait()
+		if s := g.nodes[2].status("p1"); s.Streams != 0 {
+			g.Errorf("a handler still waits on %d transfers whose opener has left", s.Streams)
+		}
+
 		stalled := make(chan error)
 		go func() { stalled <- open("stall").Send(chunk) }()
 		synctest.Wait()

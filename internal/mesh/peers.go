@@ -173,10 +173,11 @@ func (m *Mesh) announce(p *peer, up bool) {
 	}
 	if p.up = up; up {
 		p.err = nil
+		m.config.Log.Info("peer is online", "peer", p.name)
 	} else {
 		p.queue, p.queued = nil, 0
+		m.config.Log.Info("peer is offline", "peer", p.name)
 	}
-	m.config.Log.Debug("peer changed", "peer", p.name, "up", up, "error", p.err)
 	for _, h := range m.handlers {
 		if h.Peer != nil {
 			m.emit(func() { h.Peer(p.name, up) })
@@ -188,6 +189,9 @@ func (m *Mesh) announce(p *peer, up bool) {
 func (m *Mesh) fail(p *peer, err error) {
 	if m.ctx.Err() != nil {
 		return
+	}
+	if !p.broken && !p.removed {
+		m.config.Log.Info("no connection to a peer; trying again", "peer", p.name, "reason", err)
 	}
 	p.err, p.broken = err, true
 	m.detach(p)

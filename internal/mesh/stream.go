@@ -29,6 +29,36 @@ type Stream struct {
 	cancel context.CancelCauseFunc
 	done   func() // releases all that the stream holds; runs once
 	end    error  // what Recv returns after the last chunk
+	// next is set at the handler's end, which reads each frame's head ahead of
+	// time: only a read shows that the opener has left.
+	next chan head
+}
+
+type head struct {
+	kind byte
+	size int
+	err  error
+}
+
+func (s *Stream) readAhead() {
+	next := make(chan head, 1)
+	s.next = next
+	go func() {
+		defer close(next)
+		var h head
+		if h.kind, h.size, h.err = readHead(s.conn); h.err != nil {
+			h.err = s.broke(h.err)
+		}
+		next <- h
+	}()
+}
+
+func (s *Stream) readHead() (kind byte, size int, err error) {
+	if s.next == nil {
+		return readHead(s.conn)
+	}
+	h := <-s.next
+	return h.kind, h.size, h.err
 }
 
 // Open begins a transfer to a peer, whose Handler.Stream gets the header. It
@@ -95,6 +125,7 @@ func (m *Mesh) newStream(ctx context.Context, c *conn, release func()) *Stream {
 func (m *Mesh) serve(c *conn, opening hello) {
 	s := m.newStream(m.ctx, c, func() {})
 	defer s.Close()
+	s.readAhead()
 	m.mu.Lock()
 	handle := m.handlers[opening.Channel].Stream
 	m.mu.Unlock()
@@ -109,6 +140,7 @@ func (m *Mesh) serve(c *conn, opening hello) {
 	// The opener may be blocked in Send, so read on while the verdict goes out.
 	var reading sync.WaitGroup
 	reading.Go(func() {
+		<-s.next
 		c.drain()
 		s.Close()
 	})
@@ -134,7 +166,10 @@ func (s *Stream) Recv(buf []byte) ([]byte, error) {
 	if s.end != nil {
 		return nil, s.end
 	}
-	kind, size, err := readHead(s.conn)
+	kind, size, err := s.readHead()
+	if s.next != nil && err == nil {
+		defer s.readAhead()
+	}
 	switch {
 	case err != nil:
 	case kind == frameEnd:

@@ -186,7 +186,7 @@ func (e *endpoint) Dial(ctx context.Context, name string) (transport.Stream, err
 	}
 	raw, err := conn.NewStream(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("opening a stream to %s: %w", name, err)
+		return nil, fmt.Errorf("%s hung up, and may not have this party in its group: %w", name, err)
 	}
 	if err := raw.SetProtocol(protocolID); err != nil {
 		_ = raw.Reset()
