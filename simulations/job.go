@@ -253,7 +253,6 @@ func (s *simulation) merge(job *jobs.Job, ends []ending) (*jobs.Result, error) {
 			if err := fields.add(end.result.Value); err != nil {
 				return nil, fmt.Errorf("the result of %s: %w", end.name, err)
 			}
-			merged.Vector = end.result.Vector
 		}
 	}
 	if fields == nil && excused != nil {

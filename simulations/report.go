@@ -33,7 +33,8 @@ type Cost struct {
 
 // Outcome is the end of one job: a result or an error.
 type Outcome struct {
-	Job    *jobs.Job
+	Job *jobs.Job
+	// Result has, of a vector_mean between nodes, the vector's hash but not the vector.
 	Result *jobs.Result
 	Err    *jobs.Error
 	// Cost leaves out the making of keys.

@@ -1,8 +1,10 @@
 package tests
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -72,9 +74,28 @@ func TestThreeOrganisations(t *testing.T) {
 		contains(t, geneva.run("witan audit"), "reject")
 	})
 
+	t.Run("a mean of vectors comes back as a NumPy file", func(t *testing.T) {
+		npy := func(values ...float64) string {
+			header := fmt.Sprintf("%-117s\n", "{'descr': '<f8', 'fortran_order': False, 'shape': (2,), }")
+			return string(must(binary.Append([]byte("\x93NUMPY\x01\x00\x76\x00"+header), binary.LittleEndian, values)))
+		}
+		bern.write("update.npy", npy(1, -0.5))
+		basel.write("update.npy", npy(0, 0.5))
+		bern.write("mean.yaml", "{version: 1, name: mean, analysis: vector_mean, shape: [2], range: [-1, 1], parties: [bern, basel]}")
+		id := bern.run("witan job submit mean.yaml --data update.npy --weight 3")
+		basel.hear(id)
+		basel.run("witan job approve --data update.npy " + id)
+		bern.run("witan job result --wait --out mean.npy " + id)
+		file, got := []byte(bern.read("mean.npy")), make([]float64, 2)
+		must(binary.Decode(file[len(file)-16:], binary.LittleEndian, got))
+		if math.Abs(got[0]-0.75) > 1e-5 || math.Abs(got[1]+0.25) > 1e-5 {
+			t.Errorf("the mean is %v", got)
+		}
+	})
+
 	t.Run("monitoring", func(t *testing.T) {
 		contains(t, fetch(t, metrics, "/healthz"), "200")
-		contains(t, fetch(t, metrics, "/metrics"), `witan_party_up{party="basel"} 1`, `witan_events_total{event="jobs_done"} 2`, "go_goroutines")
+		contains(t, fetch(t, metrics, "/metrics"), `witan_party_up{party="basel"} 1`, `witan_events_total{event="jobs_done"} 3`, "go_goroutines")
 		contains(t, fetch(t, metrics, "/v1/status"), "404")
 		for line := range strings.Lines(bern.log()) {
 			decode[map[string]any](t, line)

@@ -44,6 +44,12 @@ func (a *app) resultCommand() *cobra.Command {
 					return err
 				}
 			}
+			if out != "" && result.Recipient && result.Job != nil && result.Job.Analysis == "vector_mean" {
+				var err error
+				if result.Vector, err = node.Vector(cmd.Context(), job.ID); err != nil {
+					return err
+				}
+			}
 			return a.showResult(cmd, job, result, out)
 		}),
 	}

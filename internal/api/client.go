@@ -142,14 +142,24 @@ func (c *Client) Reject(ctx context.Context, id, reason string) error {
 	return c.call(ctx, jobPath(id, "/reject"), rejectRequest{reason}, io.Discard)
 }
 
+// Result leaves out a vector_mean's vector, which Vector fetches.
 func (c *Client) Result(ctx context.Context, id string) (*party.Result, error) {
 	return fetch[party.Result](ctx, c, jobPath(id, "/result"), nil)
 }
 
+// Vector returns the result of a vector_mean as a NumPy file.
+func (c *Client) Vector(ctx context.Context, id string) ([]byte, error) {
+	return c.file(ctx, jobPath(id, "/vector"))
+}
+
 func (c *Client) Receipt(ctx context.Context, id string) ([]byte, error) {
-	var receipt bytes.Buffer
-	err := c.call(ctx, jobPath(id, "/receipt"), nil, &receipt)
-	return receipt.Bytes(), err
+	return c.file(ctx, jobPath(id, "/receipt"))
+}
+
+func (c *Client) file(ctx context.Context, path string) ([]byte, error) {
+	var content bytes.Buffer
+	err := c.call(ctx, path, nil, &content)
+	return content.Bytes(), err
 }
 
 func (c *Client) Group(ctx context.Context) (*party.Group, error) {

@@ -143,7 +143,21 @@ func jobRoutes(mux *http.ServeMux, n *party.Node) {
 		return nothing{}, n.Reject(r.Context(), r.PathValue("id"), body.Reason)
 	})
 	handle(mux, "GET /v1/jobs/{id}/result", func(r *http.Request, _ nothing) (any, error) {
-		return n.Result(r.Context(), r.PathValue("id"))
+		result, err := n.Result(r.Context(), r.PathValue("id"))
+		if err == nil {
+			result.Vector = nil // It may be huge, so it has a route of its own.
+		}
+		return result, err
+	})
+	handle(mux, "GET /v1/jobs/{id}/vector", func(r *http.Request, _ nothing) (any, error) {
+		result, err := n.Result(r.Context(), r.PathValue("id"))
+		if err != nil {
+			return nil, err
+		}
+		if result.Vector == nil {
+			return nil, errors.New("the job released no vector to this party")
+		}
+		return bytes.NewBuffer(result.Vector), nil
 	})
 	handle(mux, "GET /v1/jobs/{id}/receipt", func(r *http.Request, _ nothing) (any, error) {
 		receipt, err := n.Receipt(r.Context(), r.PathValue("id"))
