@@ -43,6 +43,9 @@ Each node takes about 60 MB of memory and 20 MB of the temporary folder a key.`,
 				p.row("", "SECONDS", "MB/s")
 				p.row("witan", fmt.Sprintf("%.2f", r.Seconds), oneDecimal(megabytes/r.Seconds))
 				p.row("bare streams", fmt.Sprintf("%.2f", r.BareSeconds), oneDecimal(megabytes/r.BareSeconds))
+				if r.LinkSeconds > 0 {
+					p.row("the links' limit", fmt.Sprintf("%.2f", r.LinkSeconds), oneDecimal(megabytes/r.LinkSeconds))
+				}
 				p.line("%.0f%% of the bare rate", 100*r.Rate)
 			})
 		},

@@ -58,6 +58,9 @@ type Report struct {
 	// Seconds runs from submitting the job until every node has checked and stored its keys.
 	Seconds     float64 `json:"seconds"`
 	BareSeconds float64 `json:"bare_seconds"`
+	// LinkSeconds is what the busiest link needs at its limit. Bare streams that
+	// take much longer were held back by the machine, which then flatters Rate.
+	LinkSeconds float64 `json:"link_seconds,omitempty"`
 	// Rate is the nodes' rate as a fraction of the bare streams'.
 	Rate float64 `json:"fraction_of_bare_rate"`
 }
@@ -161,6 +164,9 @@ func (report *Report) timeNodes(ctx context.Context, o Options, preset *schemes.
 	for i, after := range usage(nodes[1:]) {
 		t := Traffic{Up: after.Sent - before[i].Sent, Down: after.Received - before[i].Received}
 		report.Traffic, report.Bytes = append(report.Traffic, t), report.Bytes+t.Up+t.Down
+		if o.Link > 0 {
+			report.LinkSeconds = max(report.LinkSeconds, float64(8*max(t.Up, t.Down))/(o.Link*1e6))
+		}
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func TestTrafficIsTheSharesAndTheLinkHoldsItBack(t *testing.T) {
 			}
 		}
 		// However busy the machine, neither can beat the link.
-		if least := float64(8*downloads*shares)/100e6 - linkSlack.Seconds(); len(r.Traffic) != 2 || min(r.Seconds, r.BareSeconds) < least {
+		if least := float64(8*downloads*shares) / 100e6; len(r.Traffic) != 2 || r.LinkSeconds < least || min(r.Seconds, r.BareSeconds) < least-linkSlack.Seconds() {
 			t.Errorf("%+v is faster than %g seconds", r, least)
 		}
 	}
