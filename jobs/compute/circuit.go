@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/witan-fhe/witan/schemes"
 )
@@ -47,7 +46,7 @@ type register struct {
 	twin    func(args []schemes.Meta) (schemes.Meta, error)
 	run     func(e *executor, args []*schemes.Ciphertext) (*schemes.Ciphertext, error)
 	at      int // the level to which the arguments are first brought
-	wave    int // how many refreshes must come before it
+	round   int // a refresh's turn among the collective calls, from 1
 	element uint64
 	operand *operand
 	feed    *feed
@@ -56,6 +55,7 @@ type register struct {
 	fresh, reduced, trimmed, quiet *register
 
 	need, uses int
+	placed     bool
 	ct         *schemes.Ciphertext
 }
 
@@ -135,12 +135,9 @@ func (c *circuit) emit(r *register) *register {
 	}
 	r.at = r.meta.Level()
 	for i, arg := range r.args {
-		if r.wave = max(r.wave, arg.wave); i == 0 || arg.meta.Level() < r.at {
+		if i == 0 || arg.meta.Level() < r.at {
 			r.at = arg.meta.Level()
 		}
-	}
-	if r.kind == kindRefresh {
-		r.wave++
 	}
 	c.registers = append(c.registers, r)
 	switch c.seconds += r.seconds(); {
@@ -162,96 +159,4 @@ func mostWorn(args []*register) (worn *register) {
 		}
 	}
 	return worn
-}
-
-// schedule drops what no release needs, and orders the rest so that as many
-// refreshes as possible share a round of messages.
-func (c *circuit) schedule() {
-	for _, o := range c.openings {
-		for _, r := range o.registers {
-			r.uses++
-		}
-	}
-	for _, r := range slices.Backward(c.registers) {
-		for _, arg := range r.args {
-			if r.uses > 0 {
-				arg.uses++
-			}
-		}
-	}
-	c.registers = slices.DeleteFunc(c.registers, func(r *register) bool { return r.uses == 0 })
-	turn := func(r *register) int {
-		if r.kind == kindRefresh {
-			return 2*r.wave - 1
-		}
-		return 2 * r.wave
-	}
-	slices.SortStableFunc(c.registers, func(a, b *register) int { return turn(a) - turn(b) })
-}
-
-// sink moves every CKKS operation to the lowest level that serves its users,
-// which shrinks inputs, keys and work. Large values may need a floor under that.
-func (c *circuit) sink() {
-	for floor := range c.setting.Preset.TopLevel() {
-		if c.sinkTo(floor) {
-			return
-		}
-	}
-}
-
-func (c *circuit) sinkTo(floor int) bool {
-	oldMetas, oldLevels := metasOf(c.registers), convert(c.registers, func(r *register) int { return r.at })
-	for _, r := range c.registers {
-		r.need = floor
-	}
-	for _, o := range c.openings {
-		for _, r := range o.registers {
-			r.need = max(floor, r.meta.Level())
-		}
-	}
-	for _, r := range slices.Backward(c.registers) {
-		switch need := min(r.need, r.meta.Level()); r.kind {
-		case kindRefresh:
-		case kindRescale:
-			// A rescaling takes whole steps, which end above the base.
-			for step := r.at - r.meta.Level(); r.at-2*step >= need && c.depthAt(r.at-step) > 0; {
-				r.at -= step
-			}
-		default:
-			r.at = need
-		}
-		for _, arg := range r.args {
-			arg.need = max(arg.need, r.at)
-		}
-	}
-	for _, r := range c.registers {
-		if r.derive() != nil {
-			for i, r := range c.registers {
-				r.meta, r.at = oldMetas[i], oldLevels[i]
-			}
-			return false
-		}
-	}
-	return true
-}
-
-func (c *circuit) depthAt(level int) int {
-	m, _ := c.setting.CKKS(0, level) // a level that the preset lacks has no depth
-	return m.Depth()
-}
-
-// derive sets r's Meta anew, for its level and its arguments' Metas.
-func (r *register) derive() (err error) {
-	if r.kind == kindInput {
-		r.meta, err = r.feed.sum(r.at)
-		return err
-	}
-	args := metasOf(r.args)
-	for i := range args {
-		if args[i], err = args[i].Lower(r.at); err != nil {
-			return err
-		}
-	}
-	r.meta, err = r.twin(args)
-	return err
 }

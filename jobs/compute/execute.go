@@ -22,9 +22,6 @@ type executor struct {
 	keys *schemes.Keys
 }
 
-// maxRefresh bounds the ciphertexts of one collective refresh.
-const maxRefresh = 32
-
 // collect gives the local party's inputs, and fills the input registers.
 func (e *executor) collect() error {
 	inputs := slices.DeleteFunc(slices.Clone(e.c.registers), func(r *register) bool { return r.kind != kindInput })
@@ -132,7 +129,7 @@ func (e *executor) evaluate() error {
 		switch r := rest[0]; {
 		case err != nil || r.kind == kindInput:
 		case r.kind == kindRefresh:
-			for count < min(len(rest), maxRefresh) && rest[count].kind == kindRefresh && rest[count].wave == r.wave {
+			for count < len(rest) && rest[count].round == r.round {
 				count++
 			}
 			err = e.refresh(rest[:count])

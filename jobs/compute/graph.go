@@ -49,6 +49,14 @@ type claim struct{ own, gain, units float64 }
 // magnitude bounds the absolute value of every element.
 func (n *node) magnitude() float64 { return max(-n.lo, n.hi) }
 
+// pattern is the vector that n repeats, or else n.
+func (n *node) pattern() *node {
+	if n.op == opPick && n.width > 0 {
+		return n.args[0]
+	}
+	return n
+}
+
 // whole reports integers, if only once they are rounded.
 func (n *node) whole() bool { return n.drift < 1.0/16 }
 

@@ -204,9 +204,11 @@ func (l *lowering[V]) secret(p piece, arg *node) V {
 }
 
 func (l *lowering[V]) public(p piece, arg *node) *public {
-	known := &public{values: l.constants[arg], size: arg.magnitude()}
-	if arg.length > 1 {
-		known.index = l.index(arg.length, p.chunk, p.pad)
+	pattern := arg.pattern()
+	known := &public{values: l.constants[pattern], size: arg.magnitude()}
+	if pattern.length > 1 {
+		index := l.index(arg.length, p.chunk, p.pad)
+		known.index = func(slot int) int { return index(slot) % pattern.length } // -1 stays -1
 	} else if p.pad == padZeros {
 		known.index = l.leading(p.n.length-p.chunk*l.slots, l.period(p.n.length)).index
 	}
@@ -245,7 +247,7 @@ func (l *lowering[V]) product(p piece) V {
 	}
 	free := piece{p.n, p.chunk, padCopies}
 	switch {
-	case b.public && b.length == 1:
+	case b.public && b.pattern().length == 1:
 		return l.d.mulPublic(l.secret(p, a), l.public(free, b))
 	case b.public && p.pad == padZeros && a.length > 1:
 		return l.d.mulPublic(l.either(a, p.chunk), l.public(p, b))

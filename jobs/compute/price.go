@@ -63,7 +63,7 @@ func (c *circuit) price() price {
 			p.switches++
 		case kindRefresh:
 			p.shares += int64(preset.PolynomialSize(r.at) + preset.PolynomialSize(preset.TopLevel()))
-			p.refreshes, p.flooded, p.rounds = p.refreshes+1, p.flooded+1, int64(r.wave)
+			p.refreshes, p.flooded, p.rounds = p.refreshes+1, p.flooded+1, int64(r.round)
 		default:
 		}
 	}

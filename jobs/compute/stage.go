@@ -106,7 +106,7 @@ func analyse(ctx context.Context, openings []*opening) (a *analysis, err error) 
 	use := func(n *node) error {
 		for i, arg := range n.args {
 			if arg.public && !n.public {
-				constants = append(constants, arg)
+				constants = append(constants, arg.pattern())
 			}
 			if u := a.usage[arg]; i == 0 || n.op != opSame {
 				if u.all++; n.op == opMul && !n.args[1-i].public {

@@ -45,6 +45,7 @@ func TestEveryLengthInBothSchemes(t *testing.T) {
 		},
 		"public": func(m *compute.Machine, x, _ vector) vector {
 			c := m.Const(3, 0, -2).Tile(x.Len())
+			x = x.Add(m.Const(1, 2).Tile(x.Len())).Mul(m.Const(2).Tile(x.Len())).Sub(m.Const(5).Tile(x.Len()))
 			return c.Sub(x.Mul(c)).Concat(x.Sum().Mul(c).Sub(c).Sum())
 		},
 	}
@@ -109,6 +110,16 @@ func TestDeepProductsAreRefreshed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLongChainsArePlanned(t *testing.T) {
+	must(compute.NewPlan(t.Context(), setting, valueOf(func(m *compute.Machine) vector {
+		x, one := counts(m, 1), m.Const(1)
+		for range 130_000 {
+			x = x.Add(one).Sub(one)
+		}
+		return x
+	})))(t)
 }
 
 func TestFunctions(t *testing.T) {

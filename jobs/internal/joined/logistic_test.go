@@ -140,6 +140,7 @@ func TestFitsDataOfManyKinds(t *testing.T) {
 func TestEncryptedFitStaysUnderItsArguedNoise(t *testing.T) {
 	for parties, w := range map[int]world{
 		2: {n: 30, p: 1, signal: 1, l2: 0.04},
+		9: {n: 16, p: 8, signal: 1, l2: 4},
 		3: {n: 60, p: 5, shared: 0.9, signal: 1, missing: 0.05, l2: 0.2},
 	} {
 		t.Run(fmt.Sprint(parties), func(t *testing.T) {

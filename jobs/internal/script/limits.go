@@ -24,6 +24,8 @@ func size(v starlark.Value, limit int) int {
 	switch v := v.(type) {
 	case starlark.String, starlark.Bytes:
 		return 1 + starlark.Len(v)
+	case *secret: // only what it has beyond a column's length, and that at a discount
+		return 1 + max(v.Len()-v.r.Rows(), 0)/16
 	case starlark.Int:
 		if _, small := v.Int64(); !small {
 			return v.BigInt().BitLen()

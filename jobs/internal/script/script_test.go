@@ -149,6 +149,8 @@ func TestErrorsPointAtTheirLine(t *testing.T) {
 		`y = max(*range(1 << 40))`:                   "*args",
 		`for i in range(99): s += s`:                 "elements or characters",
 		`for i in range(99): l += l`:                 "elements or characters",
+		`for i in range(99): m = concat([m, m])`:     "elements or characters",
+		`while True: m = -m`:                         "operations",
 		`for i in range(99): k *= k`:                 "elements or characters",
 		`for i in range(99): k = (k, k)`:             "elements or characters",
 		`y = [(l * 99999)[:] for i in range(99999)]`: "too many values",

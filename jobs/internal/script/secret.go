@@ -196,9 +196,11 @@ func longer(a, b *secret) *secret {
 	return a
 }
 
+const maxParts = 4096
+
 func (r *run) concat(items starlark.Tuple) (_ *secret, err error) {
-	if len(items) == 0 {
-		return nil, errors.New("the list is empty")
+	if len(items) == 0 || len(items) > maxParts {
+		return nil, fmt.Errorf("a vector is made of 1 to %d parts, not %d", maxParts, len(items))
 	}
 	parts := make([]*secret, len(items))
 	for i, item := range items {
