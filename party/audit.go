@@ -2,6 +2,7 @@ package party
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/witan-fhe/witan/party/internal/audit"
@@ -48,6 +49,9 @@ func (n *Node) event(v *view, event string, parties []string, detail string) aud
 }
 
 func (n *Node) runEntry(event string, e runs.Event, parties []string) audit.Entry {
+	if e.Job != [32]byte{} {
+		e.Run = e.Run[strings.IndexByte(e.Run, '/')+1:] // The label begins with the job's id.
+	}
 	entry := audit.Entry{
 		Event: event, Parties: parties,
 		Detail: fmt.Sprintf("%s, run %s, keyset %.8x, attempt %.8x", e.Protocol, e.Run, e.Keyset[:], e.Attempt[:]),

@@ -2,12 +2,18 @@ package party
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
+	"sync"
+	"time"
 
+	"github.com/witan-fhe/witan/internal/wss"
 	"github.com/witan-fhe/witan/party/internal/audit"
+	"github.com/witan-fhe/witan/party/internal/identity"
 	"github.com/witan-fhe/witan/party/internal/store"
 )
 
@@ -16,6 +22,7 @@ const (
 	enoughDisk = 2 << 30
 	// budgetWarning is the statistical distance at which half the budget is gone.
 	budgetWarning = -21
+	probeTime     = 10 * time.Second
 )
 
 // Check is one finding about a node's health.
@@ -36,9 +43,9 @@ func fileCheck(name, fine string, err error) Check {
 	return Check{Name: name, OK: true, Detail: fine}
 }
 
-// Examine checks the files of a home whose node is stopped, and its disk. It
-// needs no passphrase, and changes nothing.
-func Examine(home string) []Check {
+// Examine checks the files of a home whose node is stopped, its disk, and that
+// the members who listen can be reached. It needs no passphrase, and changes nothing.
+func Examine(ctx context.Context, home string) []Check {
 	card, err := OwnCard(home)
 	if err != nil {
 		return []Check{fileCheck("home", "", err)}
@@ -56,7 +63,31 @@ func Examine(home string) []Check {
 		return append(checks, Check{Name: "group", Detail: card.Name() + " has no group yet", Advice: "Exchange cards, run `witan group create`, then `witan serve`"})
 	}
 	g := m.File.Group
-	return append(checks, fileCheck("group", fmt.Sprintf("%s, any %d of %s", g.ID(), g.Threshold, list(g.Names())), g.Check()))
+	checks = append(checks, fileCheck("group", fmt.Sprintf("%s, any %d of %s", g.ID(), g.Threshold, list(g.Names())), g.Check()))
+	return append(checks, probe(ctx, m, card.Name())...)
+}
+
+// probe asks each other listening member to prove that it is at its address.
+func probe(ctx context.Context, m membership, self string) []Check {
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	listeners := slices.DeleteFunc(slices.Clone(m.File.Group.Members), func(c identity.Card) bool { return c.Name == self || m.address(c) == "" })
+	checks := make([]Check, len(listeners))
+	var probes sync.WaitGroup
+	for i, c := range listeners {
+		probes.Go(func() {
+			p := PartyStatus{Name: c.Name, Address: m.address(c)}
+			conn, err := wss.Dial(ctx, p.Address, ed25519.PublicKey(c.NetworkKey))
+			if p.Online = err == nil; p.Online {
+				_ = conn.Close() // It has answered.
+			} else {
+				p.Problem = fmt.Sprintf("cannot reach %s at %s: %v", p.Name, p.Address, err)
+			}
+			checks[i] = peerCheck(p, "")
+		})
+	}
+	probes.Wait()
+	return checks
 }
 
 func homeChecks(home string, card *Card, storeErr error) []Check {
@@ -147,7 +178,7 @@ func peerCheck(p PartyStatus, software string) Check {
 		c.Advice = "Ask " + p.Name + " whether its node runs at that address, and check the firewall and HTTPS_PROXY here"
 	}
 	if p.Problem != "" {
-		c.Detail += ": " + p.Problem
+		c.Detail = p.Problem
 	}
 	return c
 }

@@ -34,6 +34,20 @@ func TestJobResumesAfterARestart(t *testing.T) {
 	}
 }
 
+func TestJobRunsWithoutTheCombiner(t *testing.T) {
+	t.Parallel()
+	c := started(t, 2, "a", "b", "c")
+	c.stop("a")
+	job := countJob()
+	job.Parties, job.Recipients = []string{"b", "c"}, []string{"c"}
+	id := c.submit("c", job)
+	c.approve(id, "b")
+	c.wantCount(id, 4, "c")
+	c.wantDone(id, "b")
+	c.start("a")
+	c.wantDone(id, "a")
+}
+
 func TestCeremonyResumesAfterARestart(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2, "a", "b", "c")

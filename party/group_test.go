@@ -105,6 +105,9 @@ func TestCombinerMoves(t *testing.T) {
 		c.must(c.nodes[name].Move(c.ctx, "a", moved))
 	}
 	c.stop("c")
+	if checks := party.Examine(c.ctx, c.home("c")); checks[len(checks)-1] != (party.Check{Name: "member a", OK: true, Detail: "online"}) {
+		t.Errorf("a stopped node finds %+v", checks)
+	}
 	c.start("c")
 	job := countJob()
 	job.Parties = c.names

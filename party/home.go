@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -137,7 +138,14 @@ func (h *openHome) backup(w io.Writer) error {
 	if err := h.audit.Append(audit.Entry{Event: "backup"}); err != nil {
 		return err
 	}
-	return h.store.Backup(w, append(h.audit.Files(), store.Bytes(store.CardFile, h.card.File()))...)
+	files := append(h.audit.Files(), store.Bytes(store.CardFile, h.card.File()))
+	path := filepath.Join(h.dir, store.PolicyFile)
+	if policy, err := os.ReadFile(path); err == nil {
+		files = append(files, store.Bytes(store.PolicyFile, policy))
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return store.Unreadable(path, err)
+	}
+	return h.store.Backup(w, files...)
 }
 
 // Backup is [Node.Backup] for a home whose node is stopped.
@@ -149,9 +157,10 @@ func Backup(home, passphrase string, w io.Writer) error {
 	return errors.Join(h.backup(w), h.close())
 }
 
-// Backup writes the party's keys, shares, jobs, results and audit log, encrypted
-// under its passphrase. Make a new one whenever the group has made keys or
-// reshared them, and destroy the old: any threshold of old shares decrypts.
+// Backup writes the party's keys, shares, jobs, results and audit log, and any
+// policy.yaml in its home, encrypted under its passphrase. Make a new one
+// whenever the group has made keys or reshared them, and destroy the old: it no
+// longer serves the party, and any threshold of old shares decrypts.
 func (n *Node) Backup(ctx context.Context, w io.Writer) error {
 	if err := n.enter(ctx); err != nil {
 		return err

@@ -67,7 +67,7 @@ func TestDamageIsNamedAndNothingIsOverwritten(t *testing.T) {
 			if !maps.Equal(before, c.files("b")) {
 				t.Errorf("with %s %s, the start changed the home", path, how)
 			}
-			if filepath.Base(path) != "identity.age" && !slices.ContainsFunc(party.Examine(c.home("b")), func(check party.Check) bool {
+			if filepath.Base(path) != "identity.age" && !slices.ContainsFunc(party.Examine(c.ctx, c.home("b")), func(check party.Check) bool {
 				return !check.OK && strings.Contains(check.Detail, path)
 			}) {
 				t.Errorf("Examine missed that %s was %s", path, how)
@@ -148,6 +148,8 @@ func TestRestore(t *testing.T) {
 	first := c.run(countJob())
 	c.wantCount(first, 4, "a", "b")
 	var backup bytes.Buffer
+	policy := filepath.Join(c.home("b"), "policy.yaml")
+	c.must(os.WriteFile(policy, []byte("version: 1\n"), 0o600))
 	c.must(c.nodes["b"].Backup(c.ctx, &backup))
 	if bytes.Contains(backup.Bytes(), []byte("older")) {
 		t.Error("the backup is readable")
@@ -171,6 +173,10 @@ func TestRestore(t *testing.T) {
 		}
 	}
 	c.must(party.Restore(c.home("b"), c.key, &backup))
+
+	if c.files("b")[policy] == "" {
+		t.Error("the policy was lost")
+	}
 
 	// The node hears again all that it once said, and acts on none of it.
 	c.start("b")

@@ -1,6 +1,7 @@
 package party_test
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -38,7 +39,10 @@ func TestReshareAddsAndRemovesMembers(t *testing.T) {
 	c.must(next.Save(path))
 	c.group, err = party.ReadGroup(path)
 	c.must(err)
+	crash := c.crashAt("e", "reshare")
 	c.start("d", "e")
+	crash()
+	c.start("e")
 	c.wantDone(id, "a", "b", "c", "d", "e")
 	c.wantFailure("b", pending, party.CodeSuperseded)
 	if after := c.keyset("d"); after.ID != before.ID || after.Epoch != 1 || !after.Holder {
@@ -115,6 +119,38 @@ func TestReshareResumesAfterARestart(t *testing.T) {
 		c.wantDone(id, c.names...)
 	}
 	c.wantCount(c.run(countJob()), 6, c.names...)
+}
+
+func TestRestoreFromBeforeAChange(t *testing.T) {
+	for _, kind := range []string{"rekey"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			c := started(t, 2, "a", "b", "c")
+			var backup bytes.Buffer
+			c.must(c.nodes["c"].Backup(c.ctx, &backup))
+			id, err := "", error(nil)
+			if kind == "rekey" {
+				id, err = c.nodes["a"].Rekey(c.ctx)
+			} else {
+				id, _, err = c.nodes["a"].Reshare(c.ctx, party.Resharing{})
+			}
+			c.must(err)
+			c.approve(id, "b", "c")
+			c.wantDone(id, c.names...)
+			c.stop("c")
+			c.must(errors.Join(os.RemoveAll(c.home("c")), party.Restore(c.home("c"), c.key, &backup)))
+			c.start("c")
+			c.wantDone(id, "c")
+			if k := c.keyset("c"); k.ID != c.keyset("a").ID || k.Holder || slices.Contains(c.events("c", id), "share") {
+				t.Fatalf("the restored node has %+v, and logged %v", k, c.events("c", id))
+			}
+			id, _, err = c.nodes["a"].Reshare(c.ctx, party.Resharing{Threshold: 3})
+			c.must(err)
+			c.approve(id, "b", "c")
+			c.wantDone(id, c.names...)
+			c.wantCount(c.run(countJob()), 6, c.names...)
+		})
+	}
 }
 
 func TestRekey(t *testing.T) {

@@ -101,9 +101,7 @@ func with(m map[string]string, key, value string) map[string]string {
 	return changed
 }
 
-func (n *Node) address(c identity.Card) string {
-	return cmp.Or(n.membership.Addresses[c.Name], c.Address)
-}
+func (m membership) address(c identity.Card) string { return cmp.Or(m.Addresses[c.Name], c.Address) }
 
 func (n *Node) connect() (err error) {
 	network := n.config.Transport
@@ -139,7 +137,7 @@ func (n *Node) libp2p() (transport.Transport, error) {
 	config := p2p.Config{Name: n.card.Name, Host: n.config.Host}
 	key := n.self.NetworkKey.Public().(ed25519.PublicKey)
 	if config.Host == nil {
-		config.Key, config.Listen = n.self.NetworkKey, cmp.Or(n.config.Bind, n.address(n.card))
+		config.Key, config.Listen = n.self.NetworkKey, cmp.Or(n.config.Bind, n.membership.address(n.card))
 	} else if hostKey, err := p2p.HostKey(config.Host); err == nil {
 		key = hostKey
 	} else {
@@ -158,7 +156,7 @@ func (n *Node) roster() (members []transport.Member, hubs []string) {
 	add := func(c identity.Card) {
 		if !seen[c.Name] {
 			seen[c.Name] = true
-			members = append(members, transport.Member{Name: c.Name, Key: ed25519.PublicKey(c.NetworkKey), Address: n.address(c)})
+			members = append(members, transport.Member{Name: c.Name, Key: ed25519.PublicKey(c.NetworkKey), Address: n.membership.address(c)})
 		}
 	}
 	for _, g := range slices.DeleteFunc(groups, func(g *group.Group) bool { return g == nil }) {

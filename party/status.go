@@ -155,7 +155,7 @@ func (n *Node) describeGroup(s *Status) {
 	}
 	for _, c := range g.Members {
 		p := peers[c.Name]
-		party := PartyStatus{Name: c.Name, Address: n.address(c), Online: p.Up, Software: p.Software, Sent: p.Sent, Received: p.Received, Streams: p.Streams}
+		party := PartyStatus{Name: c.Name, Address: n.membership.address(c), Online: p.Up, Software: p.Software, Sent: p.Sent, Received: p.Received, Streams: p.Streams}
 		if c.Name == n.card.Name {
 			party.Self, party.Online, party.Software = true, true, n.config.Software
 		} else if p.Err != nil && !p.Up {

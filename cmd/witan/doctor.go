@@ -20,7 +20,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			checks, err := node.Doctor(cmd.Context())
 			if errors.Is(err, api.ErrNotRunning) {
 				home, _ := a.homeDir() // withNode has found it.
-				checks, err = append(party.Examine(home), party.Check{
+				checks, err = append(party.Examine(cmd.Context(), home), party.Check{
 					Name: "node", Detail: "it is not running", Advice: "start it with 'witan serve'",
 				}), nil
 			}

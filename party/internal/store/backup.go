@@ -147,10 +147,13 @@ func extractFiles(home string, r io.Reader) error {
 		} else if err != nil {
 			return errBadBackup
 		}
-		if !slices.Contains([]string{StateFile, CardFile, AuditFile, AuditHeadFile}, entry.Name) && !sealedEntry.MatchString(entry.Name) {
+		if !slices.Contains([]string{StateFile, CardFile, AuditFile, AuditHeadFile, PolicyFile}, entry.Name) && !sealedEntry.MatchString(entry.Name) {
 			return fmt.Errorf("the backup holds %q, which is no file of a home", entry.Name)
 		}
 		target := filepath.Join(home, filepath.FromSlash(entry.Name))
+		if _, err := os.Lstat(target); err == nil && entry.Name == PolicyFile {
+			continue // The operator has already put one there.
+		}
 		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 			return Unwritable(target, err)
 		}

@@ -18,8 +18,10 @@ const (
 	StateFile     = "state.db"
 	AuditFile     = "audit.log"
 	AuditHeadFile = "audit.head"
-	SecretsDir    = "secrets"
-	ResultsDir    = "large-results"
+	// PolicyFile is the operator's. Backups hold it, lest a restored node run without.
+	PolicyFile = "policy.yaml"
+	SecretsDir = "secrets"
+	ResultsDir = "large-results"
 	// CacheDir holds ciphertexts and evaluation keys, which backups leave out.
 	CacheDir = "cache"
 )
