@@ -41,8 +41,8 @@ func (s *session) fitLogistic(a *Analysis) (any, error) {
 			state = failed
 		}
 	}
-	err = s.m.Repeat(maxIterations+1, func(round int) (done bool, err error) {
-		if state == goOn && round == maxIterations {
+	err = s.m.Repeat(maxIterations, func(round int) (done bool, err error) {
+		if state == goOn && round == maxIterations-1 { // the last round only announces the end
 			state, fault = failed, errDiverges
 		}
 		if state, err = s.announce(state); err != nil || state != goOn {
