@@ -130,7 +130,10 @@ func TestThreeOrganisations(t *testing.T) {
 }
 
 func fetch(t *testing.T, address, path string) string {
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+path, nil))))
+	response, err := http.Get("http://" + address + path)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return fmt.Sprintf("%s\n%s", response.Status, must(io.ReadAll(response.Body)))
 }

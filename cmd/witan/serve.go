@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/libp2p/go-libp2p/gologshim"
 	"github.com/spf13/cobra"
 
 	"github.com/witan-fhe/witan/internal/api"
@@ -89,11 +90,14 @@ func (a *app) logger(level string) (*slog.Logger, error) {
 	if threshold.UnmarshalText([]byte(level)) != nil {
 		return nil, fmt.Errorf("the log level %q is none of debug, info, warn and error", level)
 	}
-	options := &slog.HandlerOptions{Level: threshold}
-	if a.json {
-		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+	handler := func(level slog.Level) slog.Handler {
+		if a.json {
+			return slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})
+		}
+		return slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	gologshim.SetDefaultHandler(handler(slog.LevelError)) // libp2p's own
+	return slog.New(handler(threshold)), nil
 }
 
 func confirmedGroup(args []string, id string) (*party.Group, error) {

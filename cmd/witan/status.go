@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -68,7 +69,7 @@ func (a *app) watch(cmd *cobra.Command, node *api.Client, status *party.Status) 
 		if err == nil {
 			status, err = nextStatus(ctx, node, status.Revision)
 		}
-		if ctx.Err() != nil {
+		if errors.Is(err, context.Canceled) {
 			return nil // An interrupt is how a watch ends.
 		} else if err != nil {
 			return err

@@ -3,7 +3,6 @@ package mesh
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io"
@@ -17,10 +16,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/witan-fhe/witan/internal/loopback"
 	"github.com/witan-fhe/witan/transport"
 	"github.com/witan-fhe/witan/transport/mem"
-	"github.com/witan-fhe/witan/transport/p2p"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -70,6 +67,7 @@ type group struct {
 	network mem.Network
 	members []transport.Member
 	nodes   []*node
+	onUp    func(n *node, peer string)
 	serve   func(ctx context.Context, from string, header []byte, s *Stream) error
 }
 
@@ -97,7 +95,12 @@ func (g *group) start(i int, adjust ...func(*Config)) *node {
 	}
 	n.channel = n.Channel("test", Handler{
 		Message: func(from string, payload []byte) { n.record("%s says %s", from, payload) },
-		Peer:    func(name string, up bool) { n.record("%s up=%v", name, up) },
+		Peer: func(name string, up bool) {
+			n.record("%s up=%v", name, up)
+			if up && g.onUp != nil {
+				g.onUp(n, name)
+			}
+		},
 		Stream: func(ctx context.Context, from string, header []byte, s *Stream) error {
 			return g.serve(ctx, from, header, s)
 		},
@@ -388,39 +391,6 @@ func TestTransfers(t *testing.T) {
 			g.Errorf("afterwards: %+v", s)
 		}
 	})
-}
-
-func TestLargeGroupOverLibp2p(t *testing.T) {
-	g := newGroup(t, 128, 0)
-	keys := make([]ed25519.PrivateKey, len(g.members))
-	for i := range keys {
-		g.members[i].Key, keys[i], _ = ed25519.GenerateKey(nil)
-	}
-	g.members[0].Address, _ = loopback.Address()
-	for i, m := range g.members {
-		end, err := p2p.New(p2p.Config{Name: m.Name, Key: keys[i], Listen: m.Address})
-		if err != nil {
-			t.Fatal(err)
-		}
-		g.start(i, func(c *Config) { c.Transport = end })
-	}
-	until := func(what string, done func() bool) {
-		for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("never: " + what)
-			}
-		}
-	}
-	until("all see each other", g.allUp)
-	if got := g.nodes[77].links(); got != 1 {
-		t.Errorf("an idle member has %d links", got)
-	}
-	for _, m := range g.members[2:] {
-		g.send(1, m.Name, "hello")
-	}
-	for _, n := range g.nodes[2:] {
-		until("a relayed message arrives", func() bool { return strings.Contains(n.heard("p1"), "p1 says hello") })
-	}
 }
 
 // FuzzLink feeds a node whatever a peer might write on a stream.

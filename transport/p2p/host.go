@@ -5,15 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/core/sec"
 	libp2ptransport "github.com/libp2p/go-libp2p/core/transport"
 	blankhost "github.com/libp2p/go-libp2p/p2p/host/blank"
@@ -51,9 +54,43 @@ const (
 type ownHost struct {
 	host.Host
 	parts []io.Closer
+
+	mu       sync.Mutex
+	closing  bool
+	handling map[network.Stream]bool
+	handlers sync.WaitGroup
+}
+
+// SetStreamHandler lets Close wait for the handlers. That of relayed
+// connections would otherwise linger for seconds if its listener went first.
+func (h *ownHost) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
+	h.Host.SetStreamHandler(id, func(s network.Stream) {
+		h.mu.Lock()
+		if h.closing {
+			h.mu.Unlock()
+			_ = s.Reset()
+			return
+		}
+		h.handling[s] = true
+		h.handlers.Add(1)
+		h.mu.Unlock()
+		defer h.handlers.Done()
+		handle(s)
+		h.mu.Lock()
+		delete(h.handling, s)
+		h.mu.Unlock()
+	})
 }
 
 func (h *ownHost) Close() (err error) {
+	h.mu.Lock()
+	h.closing = true
+	streams := slices.Collect(maps.Keys(h.handling))
+	h.mu.Unlock()
+	for _, s := range streams {
+		_ = s.Conn().Close()
+	}
+	h.handlers.Wait()
 	for _, part := range slices.Backward(h.parts) {
 		err = errors.Join(err, part.Close())
 	}
@@ -61,7 +98,7 @@ func (h *ownHost) Close() (err error) {
 }
 
 func newHost(key ed25519.PrivateKey, listen string, gate *roster) (host.Host, error) {
-	h := new(ownHost)
+	h := &ownHost{handling: make(map[network.Stream]bool)}
 	if err := h.assemble(key, listen, gate); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
@@ -110,7 +147,7 @@ func (h *ownHost) assemble(key ed25519.PrivateKey, listen string, gate *roster) 
 	if err := addTransports(net, key, upgrade); err != nil {
 		return err
 	}
-	if err := client.AddTransport(h.Host, upgrade); err != nil || listen == "" {
+	if err := client.AddTransport(h, upgrade); err != nil || listen == "" {
 		return err
 	}
 	return listenOn(net, listen)
