@@ -54,10 +54,12 @@ func Refresh(ev *schemes.Evaluator, a Attempt, cts ...*schemes.Ciphertext) (*Rou
 		o := &Outcome{Ciphertexts: make([]*schemes.Ciphertext, len(inputs))}
 		for i := range inputs {
 			in := inputs[i].alive(w)
-			masked := w.Set(w.Temp(in.q, 1), in.phase(addends[2*i])...)
-			lift := &backend.Lift{Src: masked}
+			masked := w.Temp(in.q, 1)
+			lift := &backend.Lift{Src: masked, Terms: in.phase(addends[2*i])}
 			if t := w.Plain(in.result.Prime()); t != 0 {
-				lift = w.Embed(w.Eval(w.Temp(t, 1), backend.Form{Lift: w.Extract(masked, t), Coefficients: true}), top, true)
+				extract := w.Extract(masked, t)
+				extract.Terms = lift.Terms
+				lift = w.Embed(w.Eval(w.Temp(t, 1), backend.Form{Lift: extract, Coefficients: true}), top, true)
 			}
 			ct := w.New(top, 2)
 			w.Eval(ct.At(0), backend.Form{Terms: rlwe.Terms(addends[2*i+1]...), Lift: lift})

@@ -85,7 +85,8 @@ type Ring interface {
 	// Read is the inverse of Write.
 	Read(words []uint64, src Polys) error
 	// WriteSlots is Write, with word i of each row stored at Params.SlotIndex()[i].
-	// Over a plaintext prime, this is BFV's slot encoding.
+	// Over a plaintext prime, this is BFV's slot encoding. It accepts any words: on
+	// ErrUnreduced, dst holds arbitrary values.
 	WriteSlots(dst Polys, words []uint64) error
 	// ReadSlots is the inverse of WriteSlots.
 	ReadSlots(words []uint64, src Polys) error
@@ -103,7 +104,10 @@ type Ring interface {
 	Decode(out Reals, src Polys) error
 }
 
-// ErrUnreduced reports a packed residue that is not below its prime.
+// ErrTooLarge reports a slot beyond Reals.MaxSquare.
+var ErrTooLarge = errors.New("a value to encode is beyond its bound")
+
+// ErrUnreduced reports a residue that is not below its prime.
 var ErrUnreduced = errors.New("a coefficient is not reduced modulo its prime")
 
 // MemoryError reports an allocation that cannot fit.

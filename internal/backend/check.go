@@ -75,6 +75,9 @@ func (p *Params) CheckForm(dst Polys, f Form) error {
 	}
 	if l := f.Lift; l != nil {
 		err = cmp.Or(err, p.CheckView(l.Src, 0), p.checkScalars(l.Pre, l.Src.Basis), p.checkScalars(l.Scale, dst.Basis))
+		for i := range l.Terms {
+			err = cmp.Or(err, p.checkTerm(&l.Terms[i], l.Src.Basis))
+		}
 		for _, digit := range l.Digits {
 			if digit == 0 || !l.Src.Basis.Covers(digit) {
 				return fmt.Errorf("backend: digit %#x is not among primes %#x", digit, l.Src.Basis)

@@ -122,6 +122,10 @@ type Noise struct {
 // So x is always congruent, and |x| ≤ Q/2·(1 + 2^-40).
 type Lift struct {
 	Src Polys
+	// Terms, if set, are the source instead: their sum, as Eval would write it to
+	// Src. Src is then scratch memory that no other operand shares, and ends with
+	// arbitrary contents that are as secret as the sum.
+	Terms []Term
 	// Coefficients says that Src holds coefficients; else it is transformed first.
 	Coefficients bool
 	Pre, Scale   Scalars

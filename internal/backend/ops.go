@@ -42,6 +42,9 @@ type Reals struct {
 	Values []float64
 	Scale  float64
 	Slots  bool
+	// MaxSquare, if not 0, makes Encode fail with ErrTooLarge unless every pair of
+	// values has re·re + im·im ≤ MaxSquare, with each product rounded.
+	MaxSquare float64
 }
 
 // MaxReal bounds a decoded coefficient, so that garbage stays finite.

@@ -7,18 +7,25 @@ import (
 )
 
 func (r *ring) Eval(dst backend.Polys, f backend.Form) error {
-	err := cmp.Or(r.p.CheckForm(dst, f), r.usable(dst))
-	for i := range f.Terms {
-		err = cmp.Or(err, r.usable(f.Terms[i].X.Polys, f.Terms[i].Y.Polys))
-	}
+	err := cmp.Or(r.p.CheckForm(dst, f), r.usable(dst), r.usableTerms(f.Terms))
 	if f.Lift != nil {
-		err = cmp.Or(err, r.usable(f.Lift.Src))
+		err = cmp.Or(err, r.usable(f.Lift.Src), r.usableTerms(f.Lift.Terms))
 	}
 	if err != nil {
 		return err
 	}
+	if f.Lift != nil && len(f.Lift.Terms) > 0 {
+		r.eval(f.Lift.Src, &backend.Form{Terms: f.Lift.Terms})
+	}
 	r.eval(dst, &f)
 	return nil
+}
+
+func (r *ring) usableTerms(terms []backend.Term) (err error) {
+	for i := range terms {
+		err = cmp.Or(err, r.usable(terms[i].X.Polys, terms[i].Y.Polys))
+	}
+	return err
 }
 
 // eval works through a few polynomials at a time: enough rows to occupy every

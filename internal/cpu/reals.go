@@ -15,6 +15,11 @@ func (r *ring) Encode(dst backend.Polys, in backend.Reals) error {
 	if err := cmp.Or(r.p.CheckReals(dst, in), r.usable(dst)); err != nil {
 		return err
 	}
+	for j := 0; in.MaxSquare != 0 && j < len(in.Values); j += 2 {
+		if re, im := in.Values[j], in.Values[j+1]; !(float64(re*re)+float64(im*im) <= in.MaxSquare) {
+			return backend.ErrTooLarge
+		}
+	}
 	scratch := r.b.take(2 * r.n)
 	defer scratch.erase()
 	mantissas, exponents := scratch.row(0, r.n), scratch.row(1, r.n)

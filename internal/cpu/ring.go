@@ -3,6 +3,7 @@ package cpu
 import (
 	"cmp"
 	"math/bits"
+	"slices"
 	"sync"
 
 	"github.com/witan-fhe/witan/internal/backend"
@@ -71,11 +72,17 @@ func (r *ring) Read(words []uint64, src backend.Polys) error {
 }
 
 func (r *ring) WriteSlots(dst backend.Polys, words []uint64) error {
-	return r.copyRows(dst, words, func(row, host []uint64) {
+	err := r.copyRows(dst, words, func(row, host []uint64) {
 		for s, j := range r.p.SlotIndex() {
 			row[j] = host[s]
 		}
 	})
+	for row := 0; err == nil && row < len(words)/r.n; row++ {
+		if slices.Max(words[row*r.n:][:r.n]) >= r.p.Primes[dst.Basis.At(row%dst.Basis.Len())] {
+			err = backend.ErrUnreduced
+		}
+	}
+	return err
 }
 
 func (r *ring) ReadSlots(words []uint64, src backend.Polys) error {

@@ -65,18 +65,24 @@ func (w *Work) Tensor(dst, a, b backend.Polys) backend.Polys {
 func (w *Work) ScaledTensor(a, b backend.Polys, t uint64) backend.Polys {
 	q, plain := a.Basis, w.Plain(t)
 	aux := w.Auxiliary(q.Len()-1, t)
-	wideA := w.Eval(w.Temp(aux, 2), backend.Form{Lift: &backend.Lift{Src: a}})
-	wideB := wideA
+	both := &backend.Lift{Src: a}
 	if a != b {
-		wideB = w.Eval(w.Temp(aux, 2), backend.Form{Lift: &backend.Lift{Src: b}})
+		both.Src = w.Temp(q, 4)
+		both.Terms = []backend.Term{{X: backend.Of(a), Only: []backend.Basis{q, q, 0, 0}}, {X: backend.Of(b), Only: []backend.Basis{0, 0, q, q}}}
 	}
-	product := w.Tensor(w.New(q, 3), a, b)
-	wide := w.Tensor(w.Temp(aux, 3), wideA, wideB)
+	lifted := w.Eval(w.Temp(aux, both.Src.Count), backend.Form{Lift: both})
+	wide := w.Tensor(w.Temp(aux, 3), lifted.Slice(0, 2), lifted.Slice(lifted.Count-2, lifted.Count))
+	product := w.New(q, 3)
+	narrow := w.Extract(product, plain)
+	narrow.Terms = []backend.Term{ // a₀·(b₀, b₁, 0) + a₁·(0, b₀, b₁)
+		{X: backend.Of(a.At(0)), Y: backend.Of(b), Only: []backend.Basis{q, q, 0}},
+		{X: backend.Of(a.At(1)), Y: backend.Operand{Polys: b, Repeat: 2}, Only: []backend.Basis{0, q, q}},
+	}
 	// In coefficients, the division needs no forward transform that the next lift would undo.
 	w.Do(func() error { return w.Ops.InverseNTT(wide, wide) })
 	w.Eval(wide, backend.Form{
 		Terms:        []backend.Term{{X: backend.Of(wide), Scale: w.Ratio(plain, q)}},
-		Lift:         w.Extract(product, plain),
+		Lift:         narrow,
 		Coefficients: true,
 	})
 	return w.Eval(product, backend.Form{Lift: &backend.Lift{Src: wide, Coefficients: true}})
@@ -105,9 +111,12 @@ func (w *Work) Open(terms []backend.Term, q, space backend.Basis) backend.Polys 
 	if space == q {
 		return w.Set(w.New(q, 1), terms...)
 	}
-	x := w.Set(w.Temp(q, 1), terms...)
+	x := w.Temp(q, 1)
 	if !q.Covers(space) {
-		return w.Eval(w.New(space, 1), backend.Form{Lift: w.Extract(x, space)})
+		lift := w.Extract(x, space)
+		lift.Terms = terms
+		return w.Eval(w.New(space, 1), backend.Form{Lift: lift})
 	}
+	w.Set(x, terms...)
 	return w.Eval(w.New(space, 1), backend.Form{Terms: Terms(x), Lift: &backend.Lift{Src: x.Over(q &^ space), Scale: w.MinusRatio(0, 0)}})
 }

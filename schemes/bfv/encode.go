@@ -7,6 +7,8 @@
 package bfv
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,7 +21,13 @@ import (
 // Encode puts values, each below the prime, into slots.
 func Encode(ev *schemes.Evaluator, m schemes.Meta, values []uint64) (*schemes.Plaintext, error) {
 	return encode(ev, m, values, func(w *rlwe.Work, dst backend.Polys, words []uint64) {
-		w.Do(func() error { return w.Ops.WriteSlots(dst, words) })
+		w.Do(func() error {
+			err := w.Ops.WriteSlots(dst, words)
+			if errors.Is(err, backend.ErrUnreduced) {
+				return cmp.Or(checkRange(values, m), err)
+			}
+			return err
+		})
 	})
 }
 
@@ -27,6 +35,7 @@ func Encode(ev *schemes.Evaluator, m schemes.Meta, values []uint64) (*schemes.Pl
 // that a product is a convolution modulo X^N + 1.
 func EncodeCoefficients(ev *schemes.Evaluator, m schemes.Meta, values []uint64) (*schemes.Plaintext, error) {
 	return encode(ev, m, values, func(w *rlwe.Work, dst backend.Polys, words []uint64) {
+		w.Fail(checkRange(values, m))
 		w.Do(func() error { return w.Ops.Write(dst, words) })
 		w.Do(func() error { return w.Ops.NTT(dst, dst) })
 	})
@@ -34,9 +43,6 @@ func EncodeCoefficients(ev *schemes.Evaluator, m schemes.Meta, values []uint64) 
 
 func encode(ev *schemes.Evaluator, m schemes.Meta, values []uint64, write func(*rlwe.Work, backend.Polys, []uint64)) (*schemes.Plaintext, error) {
 	return plain.New(ev, m, schemes.BFV, len(values), 1, func(w *rlwe.Work, dst backend.Polys) {
-		if t := m.Prime(); !allBelow(values, t) {
-			w.Fail(fmt.Errorf("value number %d is not below the plaintext prime %d", slices.IndexFunc(values, func(v uint64) bool { return v >= t }), t))
-		}
 		if len(values) < w.N {
 			words := plain.Words.Get(w.N)
 			defer plain.Words.Put(words)
@@ -47,18 +53,12 @@ func encode(ev *schemes.Evaluator, m schemes.Meta, values []uint64, write func(*
 	})
 }
 
-// allBelow has no branch per value. It needs limit ≤ 2^63.
-func allBelow(values []uint64, limit uint64) bool {
-	var signs uint64
-	last := limit - 1
-	for ; len(values) >= 4; values = values[4:] {
-		a, b, c, d := values[0], values[1], values[2], values[3]
-		signs |= a | (last - a) | b | (last - b) | c | (last - c) | d | (last - d)
+func checkRange(values []uint64, m schemes.Meta) error {
+	t := m.Prime()
+	if i := slices.IndexFunc(values, func(v uint64) bool { return v >= t }); i >= 0 {
+		return fmt.Errorf("value number %d is not below the plaintext prime %d", i, t)
 	}
-	for _, v := range values {
-		signs |= v | (last - v)
-	}
-	return signs>>63 == 0
+	return nil
 }
 
 // Decode reads slots.

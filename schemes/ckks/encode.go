@@ -5,8 +5,10 @@
 package ckks
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/witan-fhe/witan/internal/backend"
@@ -45,14 +47,13 @@ func Encode(ev *schemes.Evaluator, m schemes.Meta, values []float64) (*schemes.P
 // EncodeComplex puts complex values into slots.
 func EncodeComplex(ev *schemes.Evaluator, m schemes.Meta, values []complex128) (*schemes.Plaintext, error) {
 	return plain.New(ev, m, schemes.CKKS, len(values), 1, func(w *rlwe.Work, dst backend.Polys) {
-		limit := m.Bound() * m.Bound() * (1 + 0x1p-50)
-		for i, v := range values {
-			if !(float64(real(v)*real(v))+float64(imag(v)*imag(v)) <= limit) {
-				w.Fail(outOfBound(i, m))
-				return
-			}
+		limit := max(m.Bound()*m.Bound()*(1+0x1p-50), math.SmallestNonzeroFloat64)
+		err := write(w, dst, backend.Reals{Values: asPairs(values), Scale: m.Scale(), Slots: true, MaxSquare: limit})
+		if errors.Is(err, backend.ErrTooLarge) {
+			beyond := func(v complex128) bool { return !(float64(real(v)*real(v))+float64(imag(v)*imag(v)) <= limit) }
+			err = outOfBound(slices.IndexFunc(values, beyond), m)
 		}
-		write(w, dst, backend.Reals{Values: asPairs(values), Scale: m.Scale(), Slots: true})
+		w.Fail(err)
 	})
 }
 
@@ -67,7 +68,7 @@ func EncodeCoefficients(ev *schemes.Evaluator, m schemes.Meta, values []float64)
 		if !(total <= m.Bound()) {
 			w.Fail(fmt.Errorf("the coefficients' magnitudes do not sum to within the declared bound %g", m.Bound()))
 		}
-		write(w, dst, backend.Reals{Values: values, Scale: m.Scale()})
+		w.Fail(write(w, dst, backend.Reals{Values: values, Scale: m.Scale()}))
 	})
 }
 
@@ -82,14 +83,17 @@ func EncodeConstant(ev *schemes.Evaluator, m schemes.Meta, value float64) (*sche
 	})
 }
 
-func write(w *rlwe.Work, dst backend.Polys, in backend.Reals) {
+func write(w *rlwe.Work, dst backend.Polys, in backend.Reals) error {
+	if w.Failed() {
+		return nil
+	}
 	if len(in.Values) < w.N {
 		padded := reals.Get(w.N)
 		defer reals.Put(padded)
 		copy(*padded, in.Values)
 		in.Values = *padded
 	}
-	w.Do(func() error { return w.Ops.Encode(dst, in) })
+	return w.Ops.Encode(dst, in)
 }
 
 // asPairs views complex numbers as their parts, so that staging memory is used in place.

@@ -29,15 +29,13 @@ type tuning struct {
 	// fuseWork is the most butterflies that a lift may repeat to save a launch,
 	// and fusePrimes the most source primes, which it takes one after another.
 	fuseWork, fusePrimes int
-	// tileThreads is the block size of column passes.
-	tileThreads int
 	// scratchBytes bounds the scratch memory of a batch of key switches.
 	scratchBytes int
 	// bounceBytes is the pinned memory that other host memory is copied through.
 	bounceBytes int
 }
 
-var defaultTuning = tuning{fuseWork: 3_500_000, fusePrimes: 3, tileThreads: 128, scratchBytes: 256 << 20, bounceBytes: 8 << 20}
+var defaultTuning = tuning{fuseWork: 3_500_000, fusePrimes: 3, scratchBytes: 256 << 20, bounceBytes: 8 << 20}
 
 const junkWord = 0xfeedfacecafebeef
 

@@ -20,8 +20,8 @@ func large() bool { return !testing.Short() && (onCard || os.Getenv("WITAN_LONG"
 // tunings force each way that the engine has to compute the same thing.
 var tunings = map[string]tuning{
 	"default": defaultTuning,
-	"fused":   {fuseWork: math.MaxInt, fusePrimes: 64, tileThreads: 256, scratchBytes: 256 << 20, bounceBytes: 8 << 20},
-	"apart":   {fuseWork: -1, tileThreads: 32, scratchBytes: 1, bounceBytes: 512 << 10},
+	"fused":   {fuseWork: math.MaxInt, fusePrimes: 64, scratchBytes: 256 << 20, bounceBytes: 8 << 20},
+	"apart":   {fuseWork: -1, scratchBytes: 1, bounceBytes: 512 << 10},
 }
 
 func TestOperationsEqualTheCPU(t *testing.T) {
@@ -31,7 +31,7 @@ func TestOperationsEqualTheCPU(t *testing.T) {
 		if large() {
 			rounds = max(4*rounds, 3)
 		} else if rounds < 3 {
-			widths, rounds = []int{61, 50, 47}, 1
+			widths, rounds = []int{61, 58, 50}, 1
 		}
 		p := newParams(t, logN, widths...)
 		for name, tuning := range tunings {
@@ -42,7 +42,7 @@ func TestOperationsEqualTheCPU(t *testing.T) {
 				t.Parallel()
 				b := newTwin(t)
 				b.tuning = tuning
-				r := newRandom(t, b, p, uint64(tuning.tileThreads))
+				r := newRandom(t, b, p, uint64(tuning.fusePrimes))
 				for i := range rounds * len(operations) {
 					if err := r.run(i); err != nil {
 						t.Fatalf("operation %d (%s): %v", i, operations[i%len(operations)].name, err)
@@ -63,7 +63,7 @@ func TestTheMostPrimes(t *testing.T) {
 }
 
 func TestBadInputIsRefusedAndForgotten(t *testing.T) {
-	r := newRandom(t, open(t, 0), newParams(t, 9, 61, 50, -16), 1)
+	r := newRandom(t, newTwin(t), newParams(t, 9, 61, 50, -16), 1)
 	p := r.polys(r.p.All(), 2)
 	packed := make([]byte, r.p.PackedSize(p.Basis, p.Count))
 	for _, at := range []int{0, len(packed) / 2, len(packed) - 8} {
@@ -83,7 +83,25 @@ func TestBadInputIsRefusedAndForgotten(t *testing.T) {
 			t.Errorf("encoding %g gave %v", value, err)
 		}
 	}
-	foreign := newRandom(t, open(t, 0), r.p, 1).polys(r.p.All(), 2)
+	for value, want := range map[float64]error{4: nil, -4.000001: backend.ErrTooLarge, math.Inf(1): backend.ErrTooLarge, math.NaN(): backend.ErrTooLarge} {
+		values := make([]float64, p.Count*r.p.N)
+		values[r.p.N+6], values[r.p.N+7] = 3, value
+		if err := r.ring.Encode(p, backend.Reals{Values: values, Scale: 1, Slots: true, MaxSquare: 25}); !errors.Is(err, want) {
+			t.Errorf("encoding 3%+gi within 5 gave %v", value, err)
+		}
+	}
+	for excess, want := range []error{nil, backend.ErrUnreduced} {
+		words := make([]uint64, p.Count*len(r.p.Primes)*r.p.N)
+		words[len(words)-1] = r.p.Primes[2] - 1 + uint64(excess)
+		if err := r.ring.WriteSlots(p, words); !errors.Is(err, want) {
+			t.Errorf("a slot of q%+d gave %v", excess-1, err)
+		}
+	}
+}
+
+func TestForeignAndFreedBuffersAreRefused(t *testing.T) {
+	r := newRandom(t, open(t, 0), newParams(t, 8, 50), 1)
+	p, foreign := r.polys(1, 1), newRandom(t, open(t, 0), r.p, 1).polys(1, 1)
 	if err := r.ring.NTT(p, foreign); err == nil || !strings.Contains(err.Error(), "another backend") {
 		t.Errorf("a foreign buffer gave %v", err)
 	}

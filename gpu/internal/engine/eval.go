@@ -9,12 +9,16 @@ import (
 // source: noise draws integers, lift starts their transform, and eval ends it and
 // adds the terms. What exceeds one launch's arguments is summed beforehand.
 func (r *ring) Eval(dst backend.Polys, form backend.Form) error {
-	return r.b.do(r.p.CheckForm(dst, form), func() { r.eval(r.resolve(dst), dst.Buf, form) })
+	return r.b.do(r.p.CheckForm(dst, form), func() { r.eval(r.resolve(dst), dst.Buf, form, false) })
 }
 
-func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form) {
+// eval sets dst to the form, and if invert, starts its inverse transform.
+func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form, invert bool) {
 	integers := form.Lift != nil || len(form.Noise) > 0
-	if !integers && r.sum(dst, form.Terms) {
+	if !integers && (!invert || len(form.Terms) > kernels.MaxTerms) && r.sum(dst, form.Terms) {
+		if invert {
+			r.inverseRows(dst, dst)
+		}
 		return
 	}
 	var args kernels.EvalArgs
@@ -37,6 +41,7 @@ func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form) {
 		args.Terms[0].X = kernels.Operand{Kind: kernels.Stored, Repeat: 1, Polys: partial.View}
 	}
 	r.addTerms(&args, terms)
+	args.Invert = flag(invert)
 	if !integers {
 		r.launchEval(dst, &args)
 		return
@@ -75,7 +80,7 @@ func reads(terms []backend.Term, buf backend.Buffer) bool {
 
 // startIntegers puts the form's noise and lift into half, for args to go on from.
 func (r *ring) startIntegers(args *kernels.EvalArgs, half polys, form backend.Form) {
-	lift := kernels.LiftArgs{Transform: flag(!form.Coefficients)}
+	lift := kernels.LiftArgs{Transform: uint64(flag(!form.Coefficients))}
 	if form.Lift != nil {
 		lift.Source = r.liftSource(half, form.Lift)
 	}
@@ -158,7 +163,7 @@ func (r *ring) sum(dst polys, terms []backend.Term) bool {
 // the memory that holds them.
 func (r *ring) drawNoise(lift *kernels.LiftArgs, count int, noise []backend.Noise) (kernels.Address, uint64) {
 	args := kernels.NoiseArgs{LogN: uint32(r.logN), Count: uint32(count)}
-	l := kernels.Launch{Kernel: kernels.Noise, X: ceilDiv(count*r.n/8, 128), Y: len(noise), Threads: 128, SharedWords: 4 * kernels.WarpWords}
+	l := kernels.Launch{Kernel: kernels.Noise, X: ceilDiv(count*r.n/8, 128), Y: len(noise), Threads: 128, SharedWords: 4 * kernels.SlabWords}
 	var offsets [kernels.MaxNoise]kernels.Address
 	bytes := 0
 	for i := range noise {

@@ -54,10 +54,7 @@ func (r *ring) keySwitch(dst [2]kernels.View, args *kernels.KeySwitchArgs, op *b
 	sums := r.borrow(all, 2*count)
 	args.Batch, args.Dst, args.Extended = r.batch(r.slice(sums, 0, count)), sums.View, extended.View
 	args.Digits, args.Divide = up.Source.Digits, r.scalars(divide.plus)
-	warps := max(ceilDiv(digits, ceilDiv(digits, 4)), 2)
-	launch(r.b, kernels.Launch{
-		Kernel: kernels.KeySwitch, X: count * r.n / 256, Y: all.Len(), Threads: 32 * warps, SharedWords: warps * (kernels.WarpWords + 2*256),
-	}, args)
+	r.launchKeySwitch(args, count, all)
 
 	remainders := r.borrow(basis, 2*count)
 	e := r.extension(basis, []backend.Basis{op.Special}, nil, divide.minus, true)
@@ -69,6 +66,25 @@ func (r *ring) keySwitch(dst [2]kernels.View, args *kernels.KeySwitchArgs, op *b
 		finish.Scatter = uint32(inverseOdd(op.Galois) % uint64(2*r.n))
 	}
 	r.launchEval(remainders, &finish)
+}
+
+// launchKeySwitch cuts the digits into even groups that fit shared memory: a slab
+// for each digit, and another for each uniform half of the key.
+func (r *ring) launchKeySwitch(args *kernels.KeySwitchArgs, count int, basis backend.Basis) {
+	digits, most := int(args.DigitCount), 8
+	if args.Key[0].Kind == kernels.Uniform && args.Key[1].Kind == kernels.Uniform {
+		most = 7
+	}
+	group := ceilDiv(digits, ceilDiv(digits, most))
+	slabs := max(group, 2)
+	for h := range args.Key {
+		if args.Key[h].Kind == kernels.Uniform {
+			args.KeySlabs[h] = uint32(slabs)
+			slabs += group
+		}
+	}
+	args.Group = uint32(group)
+	launch(r.b, kernels.Launch{Kernel: kernels.KeySwitch, X: count * r.n / 256, Y: basis.Len(), Threads: 256, SharedWords: slabs * kernels.SlabWords}, args)
 }
 
 // inverseOdd inverts g modulo 2^24. Each Newton step doubles the correct bits, from 3.

@@ -15,9 +15,14 @@ type extension struct {
 }
 
 func (r *ring) launchLift(dst polys, args *kernels.LiftArgs) {
-	l, logWidth := r.columnLaunch(kernels.Lift, dst)
-	args.Batch, args.Dst, args.LogWidth = r.batch(dst), dst.View, logWidth
-	launch(r.b, l, args)
+	kernel := kernels.LiftUnfinished
+	if args.Source.DigitCount == 0 {
+		kernel = kernels.LiftIntegers
+	} else if args.Source.State == kernels.Scaled {
+		kernel = kernels.LiftScaled
+	}
+	args.Batch, args.Dst = r.batch(dst), dst.View
+	launch(r.b, r.columnLaunch(kernel, dst), args)
 }
 
 // liftSource prepares the source of a lift into dst.
@@ -29,7 +34,9 @@ func (r *ring) liftSource(dst polys, l *backend.Lift) kernels.Source {
 	e := r.extension(dst.basis, digits, l.Pre, l.Scale, !l.Coefficients)
 	repeat := max(l.Repeat, 1)
 	src := r.slice(r.resolve(l.Src), 0, min(l.Src.Count, ceilDiv(dst.count(), repeat))).over(e.primes)
-	if !l.Coefficients {
+	if len(l.Terms) > 0 {
+		r.eval(src, l.Src.Buf, backend.Form{Terms: l.Terms}, !l.Coefficients)
+	} else if !l.Coefficients {
 		half := r.borrow(src.basis, src.count())
 		r.inverseRows(half, src)
 		src = half

@@ -9,8 +9,8 @@ func (r *ring) NTT(dst, src backend.Polys) error {
 	return r.b.do(r.p.CheckPair(dst, src), func() {
 		out := r.resolve(dst)
 		half := r.workspace(out)
-		l, logWidth := r.columnLaunch(kernels.NTTForwardColumns, out)
-		launch(r.b, l, &kernels.PassArgs{Batch: r.batch(out), Dst: half.View, Src: r.resolve(src).View, LogWidth: logWidth})
+		l := r.columnLaunch(kernels.NTTForwardColumns, out)
+		launch(r.b, l, &kernels.PassArgs{Batch: r.batch(out), Dst: half.View, Src: r.resolve(src).View})
 		r.forwardRows(out, half)
 	})
 }
@@ -37,6 +37,6 @@ func (r *ring) inverseRows(dst, src polys) {
 
 // inverseColumns finishes an inverse transform if src is halfway, and scales.
 func (r *ring) inverseColumns(dst, src polys, halfway bool, scale kernels.Address) {
-	l, logWidth := r.columnLaunch(kernels.NTTInverseColumns, dst)
-	launch(r.b, l, &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: src.View, Scale: scale, LogWidth: logWidth, Halfway: flag(halfway)})
+	l := r.columnLaunch(kernels.NTTInverseColumns, dst)
+	launch(r.b, l, &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: src.View, Scale: scale, Halfway: uint64(flag(halfway))})
 }

@@ -24,7 +24,7 @@ func (r *ring) Dot(out []uint64, x backend.Polys, y backend.Operand) error {
 		sums := r.b.staging.take(int64(8 * len(out) * parts))
 		defer r.b.staging.put(sums)
 		args.Out = sums.Address
-		launch(r.b, kernels.Launch{Kernel: kernels.Dot, X: x.Count * parts, Y: limbs, Threads: 128, SharedWords: 4 * kernels.WarpWords}, &args)
+		launch(r.b, kernels.Launch{Kernel: kernels.Dot, X: x.Count * parts, Y: limbs, Threads: 128, SharedWords: 4 * kernels.SlabWords}, &args)
 		if r.b.wait(); r.b.err != nil {
 			return
 		}

@@ -37,7 +37,7 @@ func newParams(t testing.TB, logN int, widths ...int) *backend.Params {
 }
 
 // edgeWidths has both sides of every limit of the kernels' arithmetic.
-var edgeWidths = []int{61, 50, -60, 47, -50, 48, 61, 50, -16, 33, 58}
+var edgeWidths = []int{61, 50, -60, 47, -50, 48, 60, -58, -16, 33, 58}
 
 // random makes operations with arbitrary shapes, views and values.
 type random struct {
@@ -248,6 +248,16 @@ func (r *random) lift() *backend.Lift {
 		l.Digits = r.partition(l.Src.Basis)
 	case 1:
 		l.Digits = []backend.Basis{r.subset(l.Src.Basis), r.subset(l.Src.Basis)}
+	}
+	if r.oneIn(3) {
+		other, plain := r.polys(l.Src.Basis, l.Src.Count), r.oneIn(2)
+		for range []int{1, 2, 7}[r.IntN(3)] {
+			if plain {
+				l.Terms = append(l.Terms, backend.Term{X: backend.Of(other)})
+			} else {
+				l.Terms = append(l.Terms, r.term(other))
+			}
+		}
 	}
 	return l
 }

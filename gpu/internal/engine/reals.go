@@ -13,7 +13,11 @@ func (r *ring) Encode(dst backend.Polys, in backend.Reals) error {
 	return r.b.do(r.p.CheckReals(dst, in), func() {
 		r.eachRun(r.resolve(dst), in, func(out, reals polys, values []byte) {
 			args := kernels.LiftArgs{Transform: 1, Reals: reals.Base, RealScale: in.Scale, Fault: r.b.fault()}
-			r.copyRows(reals, values, toDevice, r.realsIndex(in.Slots))
+			upload := kernels.TransferArgs{Index: r.realsIndex(in.Slots)}
+			if in.MaxSquare != 0 {
+				upload.Fault, upload.Largest = args.Fault, in.MaxSquare
+			}
+			r.copyRows(upload, reals, values, toDevice)
 			if in.Slots {
 				r.fft(reals, true)
 				args.RealScale /= float64(r.n / 2)
@@ -22,7 +26,7 @@ func (r *ring) Encode(dst backend.Polys, in backend.Reals) error {
 			r.launchLift(half, &args)
 			r.forwardRows(out, half)
 		})
-		r.b.check(errNotFinite)
+		r.b.check(backend.ErrTooLarge)
 	})
 }
 
@@ -40,7 +44,7 @@ func (r *ring) Decode(out backend.Reals, src backend.Polys) error {
 			if out.Slots {
 				r.fft(reals, false)
 			}
-			r.copyRows(reals, values, toHost, r.realsIndex(out.Slots))
+			r.copyRows(kernels.TransferArgs{Index: r.realsIndex(out.Slots)}, reals, values, toHost)
 		})
 		r.b.wait()
 	})

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"math/bits"
 	"unsafe"
 
@@ -59,11 +60,11 @@ func (r *ring) prepare(basis backend.Basis) {
 		return
 	}
 	if r.primes == 0 {
-		r.primes = permanent(r.b, make([]kernels.Prime, len(r.p.Primes)))
+		r.primes = permanent(r.b, make([]kernels.PrimeTables, len(r.p.Primes)))
 	}
 	for i := range (basis &^ r.ready).All() {
 		prime := r.newPrime(i)
-		r.b.upload(r.primes+kernels.Address(i*int(unsafe.Sizeof(prime))), asBytes([]kernels.Prime{prime}))
+		r.b.upload(r.primes+kernels.Address(i*int(unsafe.Sizeof(prime))), asBytes([]kernels.PrimeTables{prime}))
 		if r.b.err != nil {
 			return
 		}
@@ -71,63 +72,62 @@ func (r *ring) prepare(basis backend.Basis) {
 	}
 }
 
-func (r *ring) newPrime(i int) kernels.Prime {
+func (r *ring) newPrime(i int) kernels.PrimeTables {
 	q := r.p.Primes[i]
 	width := bits.Len64(q)
-	p := kernels.Prime{Q: q, Word: factor(-q%q, q), ShoupOne: factor(1, q).Shoup, Inverse: 1 / float64(q), Bits: uint32(width)}
-	p.Barrett, _ = bits.Div64(1<<(width-2), 0, q)
-
-	forward, inverse := r.p.Twiddles(i)
-	rootBytes := 8
-	if width > 50 {
-		rootBytes = 16
-		p.Roots = permanent(r.b, arrange(forward, inverse, func(w uint64) kernels.Factor { return factor(w, q) }))
-	} else {
-		p.Arithmetic = kernels.Narrow
-		if width <= 47 {
-			p.Arithmetic = kernels.Roomy
-		}
-		p.Roots = permanent(r.b, arrange(forward, inverse, func(w uint64) float64 {
-			if w > q/2 {
-				return -float64(q - w)
-			}
-			return float64(w)
-		}))
+	t := kernels.PrimeTables{Prime: kernels.Prime{Q: q, Word: factor(-q%q, q), ShoupOne: factor(1, q).Shoup, Inverse: 1 / float64(q), Bits: uint32(width)}}
+	t.Barrett, _ = bits.Div64(1<<(width-2), 0, q)
+	switch { // see modular.cuh for these limits
+	case width > 60:
+		t.Tidying = kernels.EachStage
+	case width > 58, width > 47 && width <= 50:
+		t.Tidying = kernels.EachRound
 	}
-	p.InverseRoots = p.Roots + kernels.Address(rootBytes*r.n)
-	return p
+
+	var roots [2][]uint64
+	roots[0], roots[1] = r.p.Twiddles(i)
+	stored := func(w uint64) kernels.Factor { return factor(w, q) }
+	if width > 50 {
+		t.RowRoots = permanent(r.b, rowRoots(roots, stored))
+	} else {
+		centred := func(w uint64) float64 { return float64(int64((w+q/2)%q - q/2)) }
+		stored = func(w uint64) kernels.Factor { return kernels.Factor{Value: math.Float64bits(centred(w))} }
+		t.RowRoots = permanent(r.b, rowRoots(roots, centred))
+	}
+	for direction := range roots {
+		for j, w := range roots[direction][:r.n/256] {
+			t.ColumnRoots[direction][j] = stored(w)
+		}
+	}
+	return t
 }
 
-// arrange joins the two tables of roots, with the last two stages lane by lane
-// within each chunk; see row_roots.
-func arrange[T any](forward, inverse []uint64, convert func(uint64) T) []T {
-	n := len(forward)
-	roots := make([]T, 2*n)
-	for j := range n {
-		at := j
-		if j >= n/4 {
-			perLane := 2 + 2*(j/(n/2))
-			within := j % (32 * perLane)
-			at = j - within + within%perLane*32 + within/perLane
+// rowRoots arranges the roots of the last eight stages as RowRoots in rows.cuh reads them.
+func rowRoots[T any](roots [2][]uint64, convert func(uint64) T) []T {
+	n := len(roots[0])
+	table := make([]T, 2*n)
+	for chunk := range n / 256 {
+		for blocks := 1; blocks < 256; blocks *= 2 {
+			perLane := max(blocks/32, 1)
+			for b := range blocks {
+				from, to := (n/256+chunk)*blocks+b, chunk*256+blocks+b%perLane*32+b/perLane
+				table[to], table[n+to] = convert(roots[0][from]), convert(roots[1][from])
+			}
 		}
-		roots[at], roots[n+at] = convert(forward[j]), convert(inverse[j])
 	}
-	return roots
+	return table
 }
 
 // rowLaunch gives a warp to each chunk of p.
 func (r *ring) rowLaunch(kernel kernels.Kernel, p polys) kernels.Launch {
 	const warps = 4
-	return kernels.Launch{Kernel: kernel, X: ceilDiv(p.count()*r.n/256, warps), Y: p.basis.Len(), Threads: 32 * warps, SharedWords: warps * kernels.WarpWords}
+	return kernels.Launch{Kernel: kernel, X: ceilDiv(p.count()*r.n/256, warps), Y: p.basis.Len(), Threads: 32 * warps, SharedWords: warps * kernels.SlabWords}
 }
 
-// columnLaunch gives a block to each tile of p, and returns the log of a tile's width.
-func (r *ring) columnLaunch(kernel kernels.Kernel, p polys) (kernels.Launch, uint32) {
-	groups := max(r.n>>11, 1) // threads per column
-	// Sixteen columns fill a cache line, and a block has at most 256 threads.
-	threads := min(max(r.b.tuning.tileThreads, 16*groups), 256, r.n/8)
-	l := kernels.Launch{Kernel: kernel, X: p.count() * (r.n / 8 / threads), Y: p.basis.Len(), Threads: threads, SharedWords: 8 * threads}
-	return l, uint32(bits.TrailingZeros(uint(threads / groups)))
+// columnLaunch gives a block to each tile of p.
+func (r *ring) columnLaunch(kernel kernels.Kernel, p polys) kernels.Launch {
+	threads := min(256, r.n/8)
+	return kernels.Launch{Kernel: kernel, X: p.count() * (r.n / 8 / threads), Y: p.basis.Len(), Threads: threads, SharedWords: kernels.TileWords}
 }
 
 // pairLaunch gives a thread to every two entries of p.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"sync"
@@ -50,7 +51,7 @@ func (b *Backend) unstage(m kernels.Memory) {
 func (b *Backend) stagedAt(data []byte) kernels.Address {
 	for _, m := range b.staged {
 		offset := uintptr(unsafe.Pointer(unsafe.SliceData(data))) - uintptr(unsafe.Pointer(&m.Host[0]))
-		if offset < uintptr(m.Size) && offset%8 == 0 {
+		if offset < uintptr(m.Size) && offset%16 == 0 {
 			return m.Address + kernels.Address(offset)
 		}
 	}
@@ -94,11 +95,16 @@ func (b *Backend) fault() kernels.Address {
 	return b.bounce.fault.Address
 }
 
-// check waits for the kernels, and fails with err if one found bad input.
-func (b *Backend) check(err error) {
+// check waits for the kernels, and fails if one found bad input: with outOfRange, if that was the fault.
+func (b *Backend) check(outOfRange error) {
 	b.wait()
-	if word := b.bounce.fault.Host; len(word) > 0 && word[0] != 0 {
-		word[0] = 0
-		b.fail(err)
+	if word := b.bounce.fault.Host; len(word) > 0 {
+		switch binary.NativeEndian.Uint32(word) {
+		case kernels.OutOfRange:
+			b.fail(outOfRange)
+		case kernels.NotFinite:
+			b.fail(errNotFinite)
+		}
+		clear(word[:4])
 	}
 }

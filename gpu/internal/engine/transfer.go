@@ -35,14 +35,18 @@ func (r *ring) ReadSlots(words []uint64, src backend.Polys) error {
 
 func (r *ring) moveWords(v backend.Polys, words []uint64, d direction, slots bool) error {
 	return r.b.do(r.p.CheckWords(v, words), func() {
-		var index kernels.Address
+		var args kernels.TransferArgs
 		if slots {
 			if r.slotIndex == 0 {
 				r.slotIndex = permanent(r.b, r.p.SlotIndex())
 			}
-			index = r.slotIndex
+			args.Index = r.slotIndex
 		}
-		if r.copyRows(r.resolve(v), asBytes(words), d, index) {
+		if slots && d == toDevice {
+			args.Fault = r.b.fault()
+			defer r.b.check(backend.ErrUnreduced)
+		}
+		if r.copyRows(args, r.resolve(v), asBytes(words), d) {
 			r.b.wait()
 		}
 	})
@@ -62,11 +66,11 @@ func (r *ring) Unpack(dst backend.Polys, in []byte) error {
 	})
 }
 
-// copyRows moves whole words, permuted by index if it is set. See transfer.
-func (r *ring) copyRows(p polys, data []byte, d direction, index kernels.Address) (pending bool) {
-	args := kernels.TransferArgs{Batch: r.batch(p), Polys: p.View, Index: index, ToHost: uint64(flag(d == toHost))}
+// copyRows moves whole words, permuted and checked as args says. See transfer.
+func (r *ring) copyRows(args kernels.TransferArgs, p polys, data []byte, d direction) (pending bool) {
+	args.Batch, args.Polys, args.ToHost = r.batch(p), p.View, uint64(flag(d == toHost))
 	return r.transfer(&args, p, data, d, func(row int) int { return 8 * r.n * row }, func(rows int) {
-		launch(r.b, kernels.Launch{Kernel: kernels.CopyRows, X: r.n / 256, Y: rows, Threads: 256}, &args)
+		launch(r.b, kernels.Launch{Kernel: kernels.CopyRows, X: r.n / 256, Y: rows, Threads: 128}, &args)
 	})
 }
 

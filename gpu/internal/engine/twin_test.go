@@ -61,6 +61,14 @@ func (s side) operand(o backend.Operand) backend.Operand {
 	return o
 }
 
+func (s side) terms(terms []backend.Term) []backend.Term {
+	terms = slices.Clone(terms)
+	for i, t := range terms {
+		terms[i].X, terms[i].Y = s.operand(t.X), s.operand(t.Y)
+	}
+	return terms
+}
+
 func (b twin) Ring(p *backend.Params) (backend.Ring, error) {
 	ours, err := b.Backend.Ring(p)
 	theirs, oracleErr := b.oracle.Ring(p)
@@ -112,13 +120,10 @@ func download[T byte | uint64 | float64](r twinRing, name string, out []T, do fu
 func (r twinRing) Eval(dst backend.Polys, form backend.Form) error {
 	return r.both("Eval", func(r backend.Ring, s side) error {
 		f := form
-		f.Terms = slices.Clone(f.Terms)
-		for i, t := range f.Terms {
-			f.Terms[i].X, f.Terms[i].Y = s.operand(t.X), s.operand(t.Y)
-		}
+		f.Terms = s.terms(f.Terms)
 		if f.Lift != nil {
 			lift := *f.Lift
-			lift.Src, f.Lift = s.polys(lift.Src), &lift
+			lift.Src, lift.Terms, f.Lift = s.polys(lift.Src), s.terms(lift.Terms), &lift
 		}
 		return r.Eval(s.polys(dst), f)
 	}, dst)

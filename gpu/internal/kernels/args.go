@@ -8,15 +8,22 @@ const (
 	MaxNoise    = 4
 	MaxTerms    = 6
 	MaxSummands = 32
-	// WarpWords is the shared memory that a warp needs for a chunk.
-	WarpWords = 288
+	// SlabWords is the shared memory for a chunk, and TileWords for a tile and its roots.
+	SlabWords = 288
+	TileWords = 2304 + 1024
 )
 
-// Values of Prime.Arithmetic.
+// Values of Prime.Tidying.
 const (
-	Wide = iota
-	Narrow
-	Roomy
+	Never = iota
+	EachRound
+	EachStage
+)
+
+// Values of the fault word.
+const (
+	OutOfRange = iota + 1
+	NotFinite
 )
 
 // Values of Operand.Kind.
@@ -35,8 +42,7 @@ const (
 
 // Values of Source.State.
 const (
-	NoSource = iota
-	Scaled
+	Scaled = iota
 	Coefficients
 	Halfway
 )
@@ -44,13 +50,17 @@ const (
 type Factor struct{ Value, Shoup uint64 }
 
 type Prime struct {
-	Q, Barrett          uint64
-	Word                Factor
-	ShoupOne            uint64
-	Inverse             float64
-	Bits, Arithmetic    uint32
-	_                   uint64
-	Roots, InverseRoots Address
+	Q, Barrett    uint64
+	Word          Factor
+	ShoupOne      uint64
+	Inverse       float64
+	Bits, Tidying uint32
+	RowRoots      Address
+}
+
+type PrimeTables struct {
+	Prime
+	ColumnRoots [2][256]Factor
 }
 
 type Batch struct {
@@ -79,10 +89,10 @@ type Operand struct {
 }
 
 type PassArgs struct {
-	Batch             Batch
-	Dst, Src          View
-	Scale             Address
-	LogWidth, Halfway uint32
+	Batch    Batch
+	Dst, Src View
+	Scale    Address
+	Halfway  uint64
 }
 
 type Term struct {
@@ -92,14 +102,14 @@ type Term struct {
 }
 
 type EvalArgs struct {
-	Batch          Batch
-	Dst            [2]View
-	Src            View
-	Start, Scatter uint32
-	Wipe           Address
-	WipeWords      uint64
-	TermCount      uint64
-	Terms          [MaxTerms]Term
+	Batch             Batch
+	Dst               [2]View
+	Src               View
+	Start, Scatter    uint32
+	Wipe              Address
+	WipeWords         uint64
+	TermCount, Invert uint32
+	Terms             [MaxTerms]Term
 }
 
 type Draw struct {
@@ -128,25 +138,27 @@ type Integers struct {
 }
 
 type LiftArgs struct {
-	Batch               Batch
-	Dst                 View
-	LogWidth, Transform uint32
-	Source              Source
-	Reals               Address
-	RealScale           float64
-	Fault               Address
-	NoiseCount          uint64
-	Noise               [MaxNoise]Integers
+	Batch      Batch
+	Dst        View
+	Transform  uint64
+	Source     Source
+	Reals      Address
+	RealScale  float64
+	Fault      Address
+	NoiseCount uint64
+	Noise      [MaxNoise]Integers
 }
 
 type KeySwitchArgs struct {
-	Batch                Batch
-	Dst, Extended, Src   View
-	Add                  [2]View
-	Key                  [2]Operand
-	Digits, Divide       Address
-	Special              uint64
-	DigitCount, Prefetch uint32
+	Batch              Batch
+	Dst, Extended, Src View
+	Add                [2]View
+	Key                [2]Operand
+	Digits, Divide     Address
+	Special            uint64
+	DigitCount, Group  uint32
+	KeySlabs           [2]uint32
+	Prefetch           uint64
 }
 
 type SumArgs struct {
@@ -176,6 +188,7 @@ type TransferArgs struct {
 	Host, Index, Fault  Address
 	FirstRow, LimbCount uint32
 	ToHost              uint64
+	Largest             float64
 }
 
 type PackArgs struct {

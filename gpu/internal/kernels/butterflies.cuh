@@ -7,45 +7,36 @@
 #pragma once
 #include "modular.cuh"
 
-// `stages` is a set of distances, among 4, 2 and 1.
-const u32 ALL_STAGES = 7;
+// A round's stages, at distances 4, 2 and 1, use the roots w[1], w[2..3] and w[4..7].
+template <class F> struct Roots {
+  typename F::Root w[8];
 
-// Where a thread's roots are: the stage at distance 4 uses roots[node], and the
-// next two use 2 and 4 roots, `step` apart, from (2 or 4) * node - skew * (1 or 3).
-struct Roots {
-  u32 node, step = 1, skew = 0;
-
-  template <int distance> INLINE u32 first() const { return 4 / distance * node - (4 / distance - 1) * skew; }
+  template <class Get> INLINE explicit Roots(Get get) {
+    EACH(n) if (n > 0) w[n] = get(n);
+  }
 };
 
-template <int distance, class F>
-INLINE void forward_stage(const F &f, typename F::Value (&v)[8], const typename F::Root *roots, Roots at, u32 stages) {
-  if (!(stages & distance)) return;
-  if (stages < 2 * distance && f.forward_needs_tidy()) {
-    EACH(e) if (!(e & distance)) v[e] = f.tidy(v[e]); // the products tidy the others
+// Where w[n] is in a table in heap order, if w[1] is at node.
+INLINE u32 heap_index(u32 node, int n) { return n < 2 ? node : n < 4 ? 2 * node + (n - 2) : 4 * node + (n - 4); }
+
+// Does the first `stages` stages from distance `widest` down.
+template <int widest, class F> INLINE void forward_round(const F &f, typename F::Value (&v)[8], const Roots<F> &roots, u32 stages = 3) {
+#pragma unroll
+  for (int distance = widest, stage = 0; distance > 0; distance /= 2, stage++) {
+    if (stage > 0 && stage >= stages) return;
+    if (stage == 0 ? f.tidying != NEVER : F::is_wide && f.tidying == EACH_STAGE) {
+      EACH(e) if (!(e & distance)) v[e] = f.tidy(v[e]); // the products reduce the others
+    }
+    EACH(e) if (!(e & distance)) f.forward(v[e], v[e + distance], roots.w[(8 + e) / (2 * distance)]);
   }
-  roots += at.first<distance>();
-  EACH(e) if (!(e & distance)) f.forward(v[e], v[e + distance], load(roots + e / (2 * distance) * at.step));
 }
 
-template <int distance, class F>
-INLINE void inverse_stage(const F &f, typename F::Value (&v)[8], const typename F::Root *roots, Roots at, u32 stages) {
-  if (!(stages & distance)) return;
-  roots += at.first<distance>();
-  EACH(e) if (!(e & distance)) f.inverse(v[e], v[e + distance], load(roots + e / (2 * distance) * at.step));
-}
-
-template <class F> INLINE void forward_round(const F &f, typename F::Value (&v)[8], const Prime &p, Roots at, u32 stages) {
-  auto roots = (const typename F::Root *)p.roots;
-  forward_stage<4>(f, v, roots, at, stages);
-  forward_stage<2>(f, v, roots, at, stages);
-  forward_stage<1>(f, v, roots, at, stages);
-}
-
-template <class F> INLINE void inverse_round(const F &f, typename F::Value (&v)[8], const Prime &p, Roots at, u32 stages) {
-  auto roots = (const typename F::Root *)p.inverse_roots;
-  EACH(e) v[e] = f.tidy(v[e]);
-  inverse_stage<1>(f, v, roots, at, stages);
-  inverse_stage<2>(f, v, roots, at, stages);
-  inverse_stage<4>(f, v, roots, at, stages);
+// Undoes forward_round, but for a factor of 2 per stage.
+template <int widest, class F> INLINE void inverse_round(const F &f, typename F::Value (&v)[8], const Roots<F> &roots, u32 stages = 3) {
+  EACH(e) v[e] = f.before_inverse(v[e]);
+#pragma unroll
+  for (int distance = 1, stage = widest / 2; distance <= widest; distance *= 2, stage--) {
+    if (stage > 0 && stage >= stages) continue;
+    EACH(e) if (!(e & distance)) f.inverse(v[e], v[e + distance], roots.w[(8 + e) / (2 * distance)]);
+  }
 }

@@ -1,98 +1,117 @@
 // The column pass: the log N - 8 stages that join entries of different chunks.
 //
-// A block owns a tile, a few whole columns. Neighbouring threads take
-// neighbouring columns, so every access is contiguous across the tile's width.
-// The rounds are a loop, so that one kernel serves every degree.
+// A block owns a tile: 2,048 entries that make whole columns, numbered row by row.
+// Its stages join the top bits of that number, whatever the degree. So all places
+// in shared memory are constants, and a smaller degree only stops earlier.
 #pragma once
 #include "butterflies.cuh"
 #include "view.cuh"
 
-// A thread's place in a launch. In the round at `level`, it holds the eight
-// matrix rows that differ in bits level to level + 2. Below log N 11 the matrix
-// is cut into eight rows all the same, and the extra stages are skipped.
-struct Tile {
-  u32 k;
-  u32 top;    // the level of the widest round
-  u32 widest; // its stages
-  u32 log_width, log_columns, column, group;
+// In a round, a thread holds the eight entries that differ in bits level to level + 2.
+const u32 FIRST = 8, SECOND = 5, THIRD = 3;
+// Shared memory holds the tile with its padding, and then the roots.
+const u32 TILE_WORDS = 2304;
 
-  INLINE Tile(u32 log_n, u32 log_width) : log_width(log_width) {
-    top = log_n > 11 ? log_n - 11 : 0;
-    widest = log_n >= 11 ? ALL_STAGES : ALL_STAGES << (11 - log_n) & ALL_STAGES;
-    log_columns = log_n - top - 3;
-    u32 log_tiles = log_columns - log_width;
+// A thread's place in a launch. Below log N 11, a tile is a whole row, and a block
+// has fewer threads.
+struct Tile {
+  u32 log_n, k, stages, log_width, first_column;
+
+  INLINE explicit Tile(u32 log_n) : log_n(log_n), stages(log_n - 8) {
+    u32 log_tiles = log_n > 11 ? log_n - 11 : 0;
+    log_width = 8 - log_tiles;
     k = blockIdx.x >> log_tiles;
-    column = (blockIdx.x - (k << log_tiles)) << log_width | low(threadIdx.x, log_width);
-    group = threadIdx.x >> log_width;
+    first_column = low(blockIdx.x, log_tiles) << log_width;
   }
 
   static INLINE u32 low(u32 x, u32 bits) { return x & ((1u << bits) - 1); }
-  INLINE u32 first_row(u32 level) const { return group >> level << (level + 3) | low(group, level); }
-  INLINE u32 entry(u32 level, int e) const { return (first_row(level) << log_columns | column) + (e << (level + log_columns)); }
-  INLINE Roots roots(u32 level) const { return {((1u << top) + group) >> level}; }
-  INLINE u64 &slot(u32 level, int e) const {
-    return shared[(first_row(level) << log_width | low(threadIdx.x, log_width)) + (e << (level + log_width))];
-  }
+  static INLINE u32 first(u32 level) { return threadIdx.x >> level << (level + 3) | low(threadIdx.x, level); }
+  // How far into the row the tile's entry u is from its entry 0.
+  INLINE u32 spread(u32 u) const { return u >> log_width << 8 | low(u, log_width); }
 
-  // One barrier is enough: a thread writes only the slots that it last read.
-  template <class F> INLINE void redeal(typename F::Value (&v)[8], u32 from, u32 to) const {
-    EACH(e) slot(from, e) = F::raw(v[e]);
-    __syncthreads();
-    EACH(e) v[e] = F::from_raw(slot(to, e));
+  // Calls visit on each of the thread's entries of a row: those of the first round,
+  // or halfway through a transform, those of the last.
+  template <class T, class Visit> INLINE void each(T *row, bool halfway, Visit visit) const {
+    u32 level = !halfway || stages <= 3 ? FIRST : stages <= 6 ? SECOND : THIRD;
+    u32 steps[3];
+#pragma unroll
+    for (int bit = 0; bit < 3; bit++) steps[bit] = opaque(level == FIRST ? 1u << (log_n - 3 + bit) : spread(1u << (level + bit)));
+    row += first_column + spread(first(level));
+    EACH(e) visit(e, row[(e & 1 ? steps[0] : 0) + (e & 2 ? steps[1] : 0) + (e & 4 ? steps[2] : 0)]);
+  }
+  template <class T> INLINE void load(T (&x)[8], const T *row, bool halfway) const {
+    each(row, halfway, [&](int e, T entry) { x[e] = entry; });
+  }
+  INLINE void store(u64 *row, const u64 (&x)[8], bool halfway) const {
+    each(row, halfway, [&](int e, u64 &entry) { entry = x[e]; });
   }
 };
 
-// Takes values at level t.top, and leaves them at level 0.
-template <class F> INLINE void forward_columns(const F &f, typename F::Value (&v)[8], const Prime &p, const Tile &t) {
-  u32 level = t.top, stages = t.widest;
-#pragma unroll 1
-  for (;;) {
-    forward_round(f, v, p, t.roots(level), stages);
-    if (level == 0) return;
-    u32 next = level > 3 ? level - 3 : 0;
-    t.redeal<F>(v, level, next);
-    stages = (1u << (level - next)) - 1;
-    level = next;
-  }
+template <u32 level> INLINE u64 &tile_slot(int e) {
+  auto padded = [](u32 u) { return u + u / 64 * 8; }; // against bank conflicts in the third round
+  return shared[padded(Tile::first(level)) + padded(e << level)];
 }
 
-// Takes values at level 0, and leaves them at level t.top, N times too large.
-template <class F> INLINE void inverse_columns(const F &f, typename F::Value (&v)[8], const Prime &p, const Tile &t) {
-  u32 level = 0, stages = t.widest;
-#pragma unroll 1
-  for (;;) {
-    inverse_round(f, v, p, t.roots(level), stages);
-    if (level == t.top) return;
-    u32 next = level + 3 < t.top ? level + 3 : t.top;
-    t.redeal<F>(v, level, next);
-    stages = ALL_STAGES << (level + 3 - next) & ALL_STAGES;
-    level = next;
-  }
+// One barrier is enough: a thread writes only the slots that it last read. The
+// second and third rounds give a warp the same entries.
+template <u32 from, u32 to, class F> INLINE void redeal_tile(typename F::Value (&v)[8]) {
+  EACH(e) tile_slot<from>(e) = F::raw(v[e]);
+  if (from == FIRST || to == FIRST)
+    __syncthreads();
+  else
+    __syncwarp();
+  EACH(e) v[e] = F::from_raw(tile_slot<to>(e));
 }
 
-// Sets y to a row's coefficients times a factor, canonical and at level t.top.
-// If `halfway`, the row is what the inverse row pass left; else it holds coefficients.
-INLINE void finish_inverse(u64 (&y)[8], const u64 *row, bool halfway, Factor factor, const Prime &p, const Tile &t) {
-  EACH(e) y[e] = row[t.entry(halfway ? 0 : t.top, e)];
+// Each thread fetches one root early, and the pass shares them through shared
+// memory, so no stage waits for its own.
+INLINE Factor column_root(const Batch &b, u32 i, bool inverse) { return load(&b.primes[i].column_roots[inverse][threadIdx.x]); }
+
+INLINE Factor *shared_roots(bool inverse) { return (Factor *)(shared + TILE_WORDS) + 256 * inverse; }
+INLINE void share_root(Factor root, bool inverse) { shared_roots(inverse)[threadIdx.x] = root; }
+
+template <u32 level, class F> INLINE Roots<F> tile_roots(bool inverse) {
+  return Roots<F>([&](int n) { return F::root(shared_roots(inverse)[heap_index((256 + threadIdx.x) >> level, n)]); });
+}
+
+// Takes coefficients below 4q to what the forward row pass starts from.
+INLINE void start_forward(u64 (&x)[8], const Prime &p, const Tile &t) {
+  __syncthreads(); // for the roots
   with_arithmetic(p, [&](auto f) {
-    typename decltype(f)::Value v[8];
-    if (halfway) {
-      EACH(e) v[e] = f.from_raw(y[e]);
-      inverse_columns(f, v, p, t);
-    } else {
-      EACH(e) v[e] = f.from(y[e]);
-    }
-    EACH(e) y[e] = f.canonical(f.scale(v[e], factor));
-  });
-}
-
-// Starts the forward transform of coefficients x, which are below 4q and at level t.top.
-INLINE void start_forward(u64 *row, u64 (&x)[8], const Prime &p, const Tile &t) {
-  with_arithmetic(p, [&](auto f) {
-    typename decltype(f)::Value v[8];
+    typedef decltype(f) F;
+    typename F::Value v[8];
     EACH(e) v[e] = f.from(x[e]);
-    forward_columns(f, v, p, t);
+    if (t.stages > 0) forward_round<4>(f, v, tile_roots<FIRST, F>(false), t.stages);
+    if (t.stages > 3) {
+      redeal_tile<FIRST, SECOND, F>(v);
+      forward_round<4>(f, v, tile_roots<SECOND, F>(false), t.stages - 3);
+    }
+    if (t.stages > 6) {
+      redeal_tile<SECOND, THIRD, F>(v);
+      forward_round<2>(f, v, tile_roots<THIRD, F>(false), t.stages - 6);
+    }
     EACH(e) x[e] = f.raw(v[e]);
   });
-  EACH(e) row[t.entry(0, e)] = x[e];
+}
+
+// Takes what the inverse row pass left, or coefficients if not halfway, to
+// canonical coefficients times a factor. The transform itself multiplies by N.
+INLINE void finish_inverse(u64 (&y)[8], bool halfway, Factor factor, const Prime &p, const Tile &t) {
+  __syncthreads(); // for the roots
+  with_arithmetic(p, [&](auto f) {
+    typedef decltype(f) F;
+    typename F::Value v[8];
+    u32 stages = halfway ? t.stages : 0;
+    EACH(e) v[e] = halfway ? f.from_raw(y[e]) : f.from(y[e]);
+    if (stages > 6) {
+      inverse_round<2>(f, v, tile_roots<THIRD, F>(true), stages - 6);
+      redeal_tile<THIRD, SECOND, F>(v);
+    }
+    if (stages > 3) {
+      inverse_round<4>(f, v, tile_roots<SECOND, F>(true), stages - 3);
+      redeal_tile<SECOND, FIRST, F>(v);
+    }
+    if (stages > 0) inverse_round<4>(f, v, tile_roots<FIRST, F>(true), stages);
+    EACH(e) y[e] = f.canonical(f.scale(v[e], factor));
+  });
 }

@@ -26,7 +26,8 @@ struct EvalArgs {
   u32 scatter; // if set, the inverse of a Galois element to apply to the result
   u64 *wipe;   // noise that has been used, and is secret
   u64 wipe_words;
-  u64 term_count;
+  u32 term_count;
+  u32 invert; // go on with the inverse row pass, for a lift of the result
   Term terms[MAX_TERMS];
 };
 
@@ -53,18 +54,19 @@ INLINE void add_term(u64 (&sum)[8], const Term &t, Chunk c, u32 i, const Prime &
 }
 
 KERNEL(eval, EvalArgs, 128, 6) {
-  await_earlier_kernels();
   u32 log_n = a.batch.log_n, i = a.batch.falling();
+  Chunk c = Chunk::mine(a.batch);
+  Prime p = a.batch.prime(i);
+  const u64 *src = a.src.row(c.k, i, log_n) + c.entry(0);
+  await_earlier_kernels();
   if (blockIdx.y == 0) {
 #pragma unroll 1
     for (u64 j = blockIdx.x * blockDim.x + threadIdx.x; j < a.wipe_words; j += gridDim.x * blockDim.x) a.wipe[j] = 0;
   }
-  Chunk c = Chunk::mine(a.batch);
   if (!c.exists(log_n)) return;
-  Prime p = a.batch.prime(i);
+
   u64 sum[8] = {};
   if (a.start != FROM_ZERO) {
-    const u64 *src = a.src.row(c.k, i, log_n) + c.entry(0);
     EACH(e) sum[e] = src[32 * e];
   }
   if (a.start == FROM_HALFWAY) {
@@ -74,14 +76,17 @@ KERNEL(eval, EvalArgs, 128, 6) {
       forward_rows(f, v, p, c.index, log_n);
       EACH(e) sum[e] = f.settle(v[e]);
     });
+    redeal<1, 32, Wide>(sum);
   }
 #pragma unroll 1
-  for (u32 t = 0; t < a.term_count; t++) add_term(sum, a.terms[t], c, i, p, log_n);
+  for (u32 t = 0; t < a.term_count; t++) add_term(sum, a.terms[t], c, i, a.batch.prime(i), log_n);
 
   EACH(e) sum[e] = Wide(p).canonical(sum[e]);
+  if (a.invert) inverse_rows(sum, a.batch.prime(i), c.index, log_n);
   u64 *dst = a.dst[1].base ? a.dst[c.k & 1].row(c.k / 2, i, log_n) : a.dst[0].row(c.k, i, log_n);
   if (a.scatter) {
-    EACH(e) dst[galois_source(a.scatter, c.entry(e), log_n)] = sum[e];
+    u32 first = opaque(c.entry(0));
+    EACH(e) dst[galois_source(a.scatter, first + 32 * e, log_n)] = sum[e];
   } else {
     dst += c.entry(0);
     EACH(e) dst[32 * e] = sum[e];

@@ -23,14 +23,11 @@ struct Complex {
 
 // A block has 2^stages points, and a thread for every two.
 KERNEL(fft, FFTArgs, 128, 4) {
-  await_earlier_kernels();
   Complex *points = (Complex *)shared;
   u32 outer = blockIdx.x >> a.low, inner = blockIdx.x - (outer << a.low);
   double *re = global(a.rows) + ((u64)blockIdx.y << (a.log_slots + 1)) + (outer << (a.low + a.stages)) + inner;
   double *im = re + (1u << a.log_slots);
   u32 mine = threadIdx.x, other = threadIdx.x + blockDim.x;
-  points[mine] = {re[mine << a.low], im[mine << a.low]};
-  points[other] = {re[other << a.low], im[other << a.low]};
 
   // All roots are loaded first, or each stage would wait for its own.
   Complex roots[8];
@@ -39,6 +36,9 @@ KERNEL(fft, FFTArgs, 128, 4) {
     u32 node = ((1u << (a.log_slots - a.low)) + (outer << a.stages) + 2 * threadIdx.x) >> (level + 1);
     roots[step] = {__ldg(a.roots + 2 * node), __ldg(a.roots + 2 * node + 1)};
   }
+  await_earlier_kernels();
+  points[mine] = {re[mine << a.low], im[mine << a.low]};
+  points[other] = {re[other << a.low], im[other << a.low]};
   EACH(step) if (step < a.stages) {
     u32 level = a.inverse ? step : a.stages - 1 - step;
     u32 first = threadIdx.x + (threadIdx.x >> level << level), second = first + (1u << level);

@@ -40,15 +40,23 @@ struct Kernel {
   static void name##_body(const Args &a)
 
 inline void await_earlier_kernels() {}
-inline void prefetch(const void *) {}
+inline void prefetch_l1(const void *) {}
+inline void prefetch_l2(const void *) {}
 template <class T> T *global(T *p) { return p; }
 inline u64 high_estimate(u64 a, u64 b) { return ((unsigned __int128)a * b - (u64)(u32)a * (u32)b) >> 64; }
 inline u64 multiply_add(u64 a, u64 b, u64 c) { return a * b + c; }
+inline u32 opaque(u32 x) { return x; }
+
+inline void accumulate(u64 &high, u64 &low, u64 a, u64 b) {
+  unsigned __int128 sum = ((unsigned __int128)high << 64 | low) + (unsigned __int128)a * b;
+  high = sum >> 64, low = sum;
+}
 
 template <class T> T __ldg(const T *p) { return *p; }
 
 inline int __ffsll(u64 x) { return __builtin_ffsll(x); }
 inline int __popcll(u64 x) { return __builtin_popcountll(x); }
+inline u32 __umulhi(u32 a, u32 b) { return (u64)a * b >> 32; }
 inline u64 __umul64hi(u64 a, u64 b) { return (unsigned __int128)a * b >> 64; }
 inline u32 __funnelshift_l(u32 low, u32 high, u32 by) { return high << by | low >> (32 - by); }
 

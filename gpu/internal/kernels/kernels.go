@@ -32,7 +32,9 @@ const (
 	FFT
 	Fill
 	KeySwitch
-	Lift
+	LiftIntegers
+	LiftScaled
+	LiftUnfinished
 	Noise
 	NTTForwardColumns
 	NTTInverseColumns
@@ -46,7 +48,8 @@ const (
 )
 
 var names = [Count]string{
-	"copy_rows", "decode", "dot", "eval", "fft", "fill", "key_switch", "lift", "noise",
+	"copy_rows", "decode", "dot", "eval", "fft", "fill", "key_switch", "lift_integers", "lift_scaled", "lift_unfinished",
+	"noise",
 	"ntt_forward_columns", "ntt_inverse_columns", "ntt_inverse_rows", "pack", "sum", "tensor", "unpack",
 }
 

@@ -1,9 +1,11 @@
 // The middle of a key switch: each digit's forward row pass and its products
 // with the key. The extended digits are never stored in evaluation form.
 //
-// A block owns one chunk. Its warps, at least two, share out the digits, and
-// then the first two each finish one half of the result: over a ciphertext prime
-// as x / P + add, and over a special prime by starting the inverse transform.
+// A block owns one chunk, and takes the digits a group at a time. First each warp
+// transforms a digit, or draws one of the key's uniform half, into shared memory.
+// Then each thread sums the products for one entry in 128 bits, so it reduces once
+// per group. The result is x / P + add over a ciphertext prime; over a special
+// prime, its inverse transform is started.
 #pragma once
 #include "operand.cuh"
 
@@ -17,66 +19,97 @@ struct KeySwitchArgs {
   const Factor *divide; // 1 / P, by prime
   u64 special;
   u32 digit_count;
-  u32 prefetch; // whether the key is in device memory
+  u32 group;        // digits at a time, at most 8
+  u32 key_slabs[2]; // for a uniform half, the slab of the group's first digit
+  u64 prefetch;     // whether the key is in device memory
 };
 
-// Where a warp leaves its sum for the warp that finishes that half.
-INLINE u64 &partial(u32 from_warp, u32 half, int e) {
-  return shared[blockDim.x / 32 * WARP_WORDS + (2 * from_warp + half) * 256 + 32 * e + lane()];
-}
-
-template <class F> INLINE void switch_chunk(const F &f, const KeySwitchArgs &a, Chunk c, u32 i, const Prime &p) {
-  u32 log_n = a.batch.log_n, warps = blockDim.x / 32;
-  typename F::Value sum[2][8] = {}, v[8];
+// Leaves a digit's entries, below 3q, in the warp's slab.
+INLINE void transform_digit(const KeySwitchArgs &a, Chunk c, u32 d, bool own, u32 i, const Prime &p) {
+  u32 log_n = a.batch.log_n;
+  const u64 *row = (own ? a.src.row(c.k, i, log_n) : a.extended.row(c.k * a.digit_count + d, i, log_n)) + c.entry(0);
   u64 x[8];
-#pragma unroll 1
-  for (u32 d = warp(); d < a.digit_count; d += warps) {
-    bool own = __ldg(a.digits + d) >> i & 1;
-    const u64 *row = (own ? a.src.row(c.k, i, log_n) : a.extended.row(c.k * a.digit_count + d, i, log_n)) + c.entry(0);
-    EACH(e) x[e] = row[32 * e];
-#pragma unroll
-    for (int half = 0; half < 2; half++) {
-      if (a.prefetch && a.key[half].kind == STORED) prefetch(a.key[half].polys.row(d, i, log_n) + c.index * 256 + lane() * 8);
-    }
-    if (own) {
-      EACH(e) v[e] = f.from(x[e]);
-    } else {
-      EACH(e) v[e] = f.from_raw(x[e]);
-      forward_rows(f, v, p, c.index, log_n);
-      EACH(e) v[e] = f.multiplicand(v[e]);
-    }
-#pragma unroll
-    for (int half = 0; half < 2; half++) {
-      fetch_plain(x, a.key[half], d, c.index, i, p, log_n);
-      EACH(e) sum[half][e] = f.add(sum[half][e], f.multiply(v[e], f.from(x[e])));
-    }
+  EACH(e) x[e] = row[32 * e];
+  if (own) {
+    EACH(e) slot<32, 1 + 32>(warp(), e) = x[e];
+    return;
   }
-  EACH(e) partial(warp(), 0, e) = f.raw(sum[0][e]), partial(warp(), 1, e) = f.raw(sum[1][e]);
-  __syncthreads();
-
-  u32 half = warp();
-  if (half > 1) return;
-  EACH(e) v[e] = f.from_raw(partial(0, half, e));
-#pragma unroll 1
-  for (u32 w = 1; w < warps; w++) {
-    EACH(e) v[e] = f.add(v[e], f.from_raw(partial(w, half, e)));
-  }
-  if (a.special >> i & 1) {
-    inverse_rows(f, v, p, c.index, log_n);
-    EACH(e) x[e] = f.raw(v[e]);
-  } else {
-    Factor divide = load(a.divide + i);
-    const u64 *add = a.add[half].base ? a.add[half].row(c.k, i, log_n) + c.entry(0) : nullptr;
-    EACH(e) x[e] = add ? add[32 * e] : 0;
-    EACH(e) x[e] = f.canonical(f.add(f.scale(v[e], divide), f.from(x[e])));
-  }
-  u64 *dst = a.dst.row(2 * c.k + half, i, log_n) + c.entry(0);
-  EACH(e) dst[32 * e] = x[e];
+  with_arithmetic(p, [&](auto f) {
+    typename decltype(f)::Value v[8];
+    EACH(e) v[e] = f.from_raw(x[e]);
+    forward_rows(f, v, p, c.index, log_n);
+    EACH(e) x[e] = f.settle(v[e]);
+  });
+  __syncwarp();
+  EACH(e) slot<1, 1 + 32>(warp(), e) = x[e];
 }
 
-KERNEL(key_switch, KeySwitchArgs, 128, 4) {
-  await_earlier_kernels();
-  u32 i = a.batch.falling();
-  Prime p = a.batch.prime(i);
-  with_arithmetic(p, [&](auto f) { switch_chunk(f, a, Chunk::of(a.batch, blockIdx.x), i, p); });
+INLINE u64 &my_entry(u32 slab) { return shared[slab * SLAB_WORDS + padded<1 + 32>(threadIdx.x)]; }
+
+// Adds the products of the group's digits with one half of the key.
+INLINE u64 add_key_products(u64 sum, const KeySwitchArgs &a, u32 half, u32 first, u32 count, Chunk c, u32 i, const Prime &p) {
+  const Operand &key = a.key[half];
+  u64 k[8] = {};
+  if (key.kind == UNIFORM) {
+    EACH(e) if (e < count) k[e] = my_entry(a.key_slabs[half] + e);
+  } else {
+    const u64 *entry = key.polys.row(first, i, a.batch.log_n) + c.index * 256 + threadIdx.x;
+    u32 step = key.polys.stride << a.batch.log_n;
+    EACH(e) if (e < count) k[e] = entry[(u64)e * step];
+  }
+  u64 high = 0;
+  EACH(e) {
+    if (e >= count) break;
+    accumulate(high, sum, my_entry(e), k[e]);
+  }
+  return reduce(high, sum, p);
+}
+
+KERNEL(key_switch, KeySwitchArgs, 256, 4) {
+  u32 log_n = a.batch.log_n, i = a.batch.falling();
+  Chunk c = Chunk::of(a.batch, blockIdx.x);
+  const Prime &p = a.batch.prime(i);
+  u64 sum[2] = {};
+#pragma unroll 1
+  for (u32 first = 0; first < a.digit_count; first += a.group) {
+    u32 count = a.digit_count - first < a.group ? a.digit_count - first : a.group;
+    u32 mirrored = 7 - warp(); // the last warps have no digit to transform
+    bool own = warp() < count && __ldg(a.digits + first + warp()) >> i & 1;
+#pragma unroll 1
+    for (u32 half = 0; half < 2 && mirrored < count; half++) {
+      const Operand &key = a.key[half];
+      if (key.kind == UNIFORM)
+        draw_uniform(a.key_slabs[half] + mirrored, key.stream, first + mirrored, i, c.index, p.q, p.word.value);
+      else if (a.prefetch)
+        prefetch_l2(key.polys.row(first + mirrored, i, log_n) + c.index * 256 + lane() * 8);
+    }
+    if (first == 0) await_earlier_kernels();
+    if (warp() < count) transform_digit(a, c, first + warp(), own, i, p);
+    __syncthreads();
+#pragma unroll 1
+    for (u32 half = 0; half < 2; half++) { // the sums swap places, since registers cannot be indexed
+      u64 updated = add_key_products(sum[0], a, half, first, count, c, i, p);
+      sum[0] = sum[1], sum[1] = updated;
+    }
+    __syncthreads();
+  }
+
+  Wide f(p);
+  if (!(a.special >> i & 1)) {
+    u32 j = c.index * 256 + threadIdx.x;
+    Factor divide = load(a.divide + i);
+    u64 add[2];
+#pragma unroll
+    for (int half = 0; half < 2; half++) add[half] = a.add[half].base ? a.add[half].row(c.k, i, log_n)[j] : 0;
+#pragma unroll
+    for (int half = 0; half < 2; half++) a.dst.row(2 * c.k + half, i, log_n)[j] = f.canonical(f.scale(sum[half], divide, add[half]));
+    return;
+  }
+  my_entry(0) = f.canonical(sum[0]), my_entry(1) = f.canonical(sum[1]);
+  __syncthreads();
+  if (warp() > 1) return;
+  u64 x[8], *dst = a.dst.row(2 * c.k + warp(), i, log_n) + c.entry(0);
+  EACH(e) x[e] = slot<32, 1 + 32>(warp(), e);
+  inverse_rows(x, p, c.index, log_n);
+  EACH(e) dst[32 * e] = x[e];
 }

@@ -5,14 +5,11 @@
 #include "columns.cuh"
 #include "noise.cuh"
 
-// How much of the inverse transform the source still lacks. Finishing it here
-// repeats that work for every target prime, but saves a launch: for small
-// batches, the launch costs more.
+// How much of the inverse transform the source still lacks.
 enum SourceState : u32 {
-  NO_SOURCE,
-  SCALED,       // coefficients, already times `pre`
+  SCALED, // coefficients, already times `pre`
   COEFFICIENTS,
-  HALFWAY,      // what the inverse row pass left
+  HALFWAY, // what the inverse row pass left
 };
 
 struct Source {
@@ -36,8 +33,7 @@ struct Integers {
 struct LiftArgs {
   Batch batch;
   View dst;
-  u32 log_width;
-  u32 transform; // if 0, dst gets canonical coefficients
+  u64 transform; // if 0, dst gets canonical coefficients
   Source source;
   const double *reals;
   double real_scale;
@@ -46,63 +42,67 @@ struct LiftArgs {
   Integers noise[MAX_NOISE];
 };
 
-// Sets x to the centred lift of the digit's residues.
-INLINE void extend(u64 (&x)[8], const LiftArgs &a, u32 d, u64 digit, const Wide &f, const Tile &t) {
+// Sets x to the centred lift of the digit's residues. Each source row is requested
+// while the one before it is used.
+template <bool scaled> INLINE void extend(u64 (&x)[8], const LiftArgs &a, u32 d, u64 digit, const Prime &target, const Tile &t) {
   const Source &s = a.source;
-  u32 poly = wrap(divide(t.k, s.repeat), s.polys.count);
+  Wide f(target);
+  u32 poly = wrap(divide(t.k, s.repeat), s.polys.count), sources = __popcll(digit), i = lowest(digit);
+  bool halfway = !scaled && s.state == HALFWAY;
+  bool lazy = target.bits <= 58 && sources <= 15; // the whole sum fits a word
   const Factor *weight = s.weights + (d * gridDim.y + blockIdx.y) * s.weight_stride;
-  Factor minus_modulus = load(weight++);
-  bool single = !(digit & (digit - 1));
+  Factor minus_modulus = load(weight++), w = load(weight++);
+  u64 q = a.batch.prime(i).q, y[8], next[8];
   double overflow[8];
   EACH(e) overflow[e] = 0.5;
+  await_earlier_kernels();
+  t.load(next, s.polys.row(poly, i, t.log_n), halfway);
 #pragma unroll 1
-  for (; digit; digit &= digit - 1) {
-    u32 i = lowest(digit);
-    const Prime &p = a.batch.prime(i);
-    const u64 *row = s.polys.row(poly, i, a.batch.log_n);
-    Factor w = load(weight++);
-    u64 y[8];
-    if (s.state == SCALED) {
-      EACH(e) y[e] = row[t.entry(t.top, e)];
-    } else {
-      finish_inverse(y, row, s.state == HALFWAY, load(s.pre + d * s.pre_stride + i), p, t);
+  for (;; i = lowest(digit), w = load(weight++)) {
+    EACH(e) y[e] = next[e];
+    double inverse = a.batch.prime(i).inverse;
+    digit &= digit - 1;
+    if (digit) t.load(next, s.polys.row(poly, lowest(digit), t.log_n), halfway);
+    if (!scaled) {
+      share_root(column_root(a.batch, i, true), true);
+      finish_inverse(y, halfway, load(s.pre + d * s.pre_stride + i), Prime(a.batch.prime(i)), t);
       __syncthreads();
     }
-    if (single) {
-      u64 q = p.q;
-      if (w.value != 1 || q > f.q4) {
-        EACH(e) x[e] = f.scale(y[e], w);
-      } else {
-        EACH(e) x[e] = y[e];
-      }
-      EACH(e) x[e] = f.add(x[e], y[e] > q / 2 ? minus_modulus.value : 0);
-      return;
+    if (sources == 1) break;
+    EACH(e) x[e] = f.scale(y[e], w, x[e]), overflow[e] = fma((double)y[e], inverse, overflow[e]);
+    if (!lazy) {
+      EACH(e) x[e] = fold(x[e], f.q4);
     }
-    double inverse = p.inverse;
-    EACH(e) {
-      x[e] = f.add(x[e], f.scale(y[e], w));
-      overflow[e] = fma((double)y[e], inverse, overflow[e]);
+    if (digit) continue;
+    if (lazy) {
+      EACH(e) x[e] = reduce(x[e] + (u32)overflow[e] * minus_modulus.value, target);
+    } else {
+      EACH(e) x[e] = fold(f.scale((u32)overflow[e], minus_modulus, x[e]), f.q4);
     }
+    return;
   }
-  EACH(e) x[e] = f.add(x[e], f.scale((u32)overflow[e], minus_modulus));
+
+  // One source prime needs no estimate, and often no product.
+  EACH(e) x[e] = y[e] > q / 2 ? minus_modulus.value : 0;
+  if (w.value == 1 && q < 3 * f.q) {
+    EACH(e) x[e] += y[e];
+  } else {
+    EACH(e) x[e] = f.scale(y[e], w, x[e]);
+  }
 }
 
-// high * 2^64 + low, below 4q.
-INLINE u64 reduce(u64 high, u64 low, const Wide &f, const Prime &p) {
-  return f.add(f.scale(high, p.word), f.scale(low, {1, p.shoup_one}));
-}
-
-INLINE void add_integers(u64 (&x)[8], const Integers &n, u32 i, u32 log_n, const Wide &f, const Prime &p, const Tile &t) {
+INLINE void add_integers(u64 (&x)[8], const Integers &n, u32 i, const Prime &p, const Tile &t) {
+  Wide f(p);
   u64 r[8];
   if (n.rows == 0) {
-    auto bytes = (const signed char *)global(n.words) + ((u64)t.k << log_n);
-    EACH(e) r[e] = f.q + bytes[t.entry(t.top, e)];
+    t.each((const signed char *)global(n.words) + ((u64)t.k << t.log_n), false, [&](int e, i64 small) { r[e] = f.q + small; });
   } else {
-    const u64 *row = global(n.words) + ((u64)(t.k * n.rows + n.rows - 1) << log_n);
-    EACH(e) r[e] = (i64)row[t.entry(t.top, e)] < 0 ? f.q - 1 : 0; // the sign, extended
+    const u64 *row = global(n.words) + ((u64)(t.k * n.rows + n.rows - 1) << t.log_n);
+    t.each(row, false, [&](int e, i64 top) { r[e] = reduce(top, p) + (top < 0 ? f.q - p.word.value : 0); });
 #pragma unroll 1
-    for (u32 l = 0; l < n.rows; l++, row -= 1u << log_n) {
-      EACH(e) r[e] = reduce(r[e], row[t.entry(t.top, e)], f, p);
+    for (u32 l = 1; l < n.rows; l++) {
+      row -= 1u << t.log_n;
+      t.each(row, false, [&](int e, u64 word) { r[e] = reduce(r[e], word, p); });
     }
   }
   if (n.scale) {
@@ -113,48 +113,71 @@ INLINE void add_integers(u64 (&x)[8], const Integers &n, u32 i, u32 log_n, const
 }
 
 // An integer held in a double, however large, below 4q.
-OUTLINE u64 reduce_real(double integer, const Prime &p) {
+INLINE u64 reduce_real(double integer, const Prime &p) {
   Wide f(p);
   u64 bits = __double_as_longlong(integer), r;
   int exponent = (int)(bits >> 52 & 0x7ff) - 1075;
   if (exponent <= 11) {
-    r = f.scale((u64)fabs(integer), {1, p.shoup_one});
+    r = reduce((u64)fabs(integer), p);
   } else {
     unsigned __int128 shifted = (unsigned __int128)((bits & ((1ull << 52) - 1)) | 1ull << 52) << (exponent & 63);
-    r = reduce(shifted >> 64, shifted, f, p);
+    r = reduce(shifted >> 64, shifted, p);
 #pragma unroll 1
     for (; exponent >= 64; exponent -= 64) r = f.scale(r, p.word);
   }
   return integer < 0 ? f.subtract(0, r) : r;
 }
 
-KERNEL(lift, LiftArgs, 256, 3) {
-  await_earlier_kernels();
-  u32 log_n = a.batch.log_n, i = a.batch.rising();
-  Tile t(log_n, a.log_width);
+// Calls begin(x, i, p, t), which also waits for earlier kernels and may give the
+// row up. Then it adds the noise, and starts the transform.
+template <class Begin> INLINE void lift(const LiftArgs &a, Begin begin) {
+  u32 i = a.batch.rising();
+  Tile t(a.batch.log_n);
   const Prime &p = a.batch.prime(i);
-  Wide f(p);
+  share_root(column_root(a.batch, i, false), false);
   u64 x[8] = {};
-  if (a.source.state != NO_SOURCE) {
+  if (!begin(x, i, p, t)) return;
+#pragma unroll 1
+  for (u32 n = 0; n < a.noise_count; n++) add_integers(x, a.noise[n], i, p, t);
+  if (a.transform) {
+    start_forward(x, Prime(p), t);
+  } else {
+    EACH(e) x[e] = Wide(p).canonical(x[e]);
+  }
+  t.store(a.dst.row(t.k, i, t.log_n), x, a.transform);
+}
+
+template <bool scaled> INLINE void lift_source(const LiftArgs &a) {
+  lift(a, [&](u64(&x)[8], u32 i, const Prime &p, const Tile &t) {
     u32 d = wrap(t.k, a.source.digit_count);
     u64 digit = __ldg(a.source.digits + d);
-    if (a.source.skip_own && digit >> i & 1) return;
-    extend(x, a, d, digit, f, t);
-  }
-  if (a.reals) {
-    const double *row = global(a.reals) + ((u64)t.k << log_n);
-    double reals[8];
-    EACH(e) reals[e] = rint(row[t.entry(t.top, e)] * a.real_scale);
-    EACH(e) if (!(fabs(reals[e]) <= 1.7976931348623157e308)) *a.fault = 1;
-    EACH(e) x[e] = reduce_real(reals[e], p);
-  }
-#pragma unroll 1
-  for (u32 n = 0; n < a.noise_count; n++) add_integers(x, a.noise[n], i, log_n, f, p, t);
-
-  u64 *dst = a.dst.row(t.k, i, log_n);
-  if (a.transform) {
-    start_forward(dst, x, p, t);
-  } else {
-    EACH(e) dst[t.entry(t.top, e)] = f.canonical(x[e]);
-  }
+    if (a.source.skip_own && digit >> i & 1) return await_earlier_kernels(), false;
+    return extend<scaled>(x, a, d, digit, p, t), true;
+  });
 }
+
+// These are three kernels because each needs more registers than the one before.
+
+KERNEL(lift_integers, LiftArgs, 256, 4) {
+  lift(a, [&](u64(&x)[8], u32, const Prime &p, const Tile &t) {
+    await_earlier_kernels();
+    if (!a.reals) return true;
+    double reals[8];
+    t.load(reals, global(a.reals) + ((u64)t.k << t.log_n), false);
+    EACH(e) tile_slot<FIRST>(e) = __double_as_longlong(rint(reals[e] * a.real_scale));
+#pragma unroll 2
+    for (int e = 0; e < 8; e++) { // through shared memory, to keep the code short
+      double integer = __longlong_as_double(tile_slot<FIRST>(e));
+      if (!(fabs(integer) <= 1.7976931348623157e308) && *a.fault == 0) *a.fault = NOT_FINITE;
+      tile_slot<FIRST>(e) = reduce_real(integer, p);
+    }
+    EACH(e) x[e] = tile_slot<FIRST>(e);
+    return true;
+  });
+}
+
+KERNEL(lift_scaled, LiftArgs, 256, 3) { lift_source<true>(a); }
+
+// Finishing the source here repeats that work for every target prime, but saves a
+// launch: for small batches, the launch costs more.
+KERNEL(lift_unfinished, LiftArgs, 256, 2) { lift_source<false>(a); }

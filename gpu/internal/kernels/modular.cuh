@@ -8,11 +8,8 @@ struct alignas(16) Factor {
   u64 value, shoup;
 };
 
-enum Arithmetic : u32 {
-  WIDE,   // any prime below 2^61
-  NARROW, // below 2^50
-  ROOMY,  // below 2^47: a whole forward transform fits a double unreduced
-};
+// How often a forward transform must reduce its values, which grow with each stage.
+enum Tidying : u32 { NEVER, EACH_ROUND, EACH_STAGE };
 
 struct alignas(16) Prime {
   u64 q;
@@ -20,9 +17,8 @@ struct alignas(16) Prime {
   Factor word;    // 2^64 mod q
   u64 shoup_one;  // floor(2^64 / q)
   double inverse; // 1 / q
-  u32 bits, arithmetic;
-  u64 padding;
-  const void *roots, *inverse_roots; // of the arithmetic's Root type; see rows.cuh for the order
+  u32 bits, tidying;
+  const void *row_roots; // N forward and N inverse, of the arithmetic's Root type; see rows.cuh
 };
 
 INLINE Factor load(const Factor *p) {
@@ -34,14 +30,17 @@ INLINE double load(const double *p) { return __ldg(p); }
 // Takes x from [0, 2m) to [0, m).
 INLINE u64 fold(u64 x, u64 m) { return (i64)(x - m) < 0 ? x : x - m; }
 
-// Values are below 4q, except in a forward transform, where they are below 8q.
+// Values are below 4q, except in a forward transform, where each stage adds 3q.
+// Below 2^58, a whole transform fits a word.
 struct Wide {
   typedef u64 Value;
   typedef Factor Root;
+  static constexpr bool is_wide = true;
   u64 q, minus_q, q4, barrett;
-  u32 shift;
+  u32 shift, shoup_one, tidying;
 
-  INLINE explicit Wide(const Prime &p) : q(p.q), minus_q(-p.q), q4(4 * p.q), barrett(p.barrett), shift(p.bits - 2) {}
+  INLINE explicit Wide(const Prime &p)
+      : q(p.q), minus_q(-p.q), q4(4 * p.q), barrett(p.barrett), shift(p.bits - 2), shoup_one(p.shoup_one), tidying(p.tidying) {}
 
   INLINE u64 from(u64 x) const { return x; }
   INLINE u64 canonical(u64 x) const { return fold(fold(x, 2 * q), q); }
@@ -51,8 +50,10 @@ struct Wide {
 
   INLINE u64 add(u64 x, u64 y) const { return fold(x + y, q4); }
   INLINE u64 subtract(u64 x, u64 y) const { return fold(x + q4 - y, q4); }
-  // x may be any word.
-  INLINE u64 scale(u64 x, Factor w) const { return multiply_add(high_estimate(x, w.shoup), minus_q, multiply_add(x, w.value, 0)); }
+  // Takes any word x to below 3q, and adds it to sum.
+  INLINE u64 scale(u64 x, Factor w, u64 sum = 0) const {
+    return multiply_add(high_estimate(x, w.shoup), minus_q, multiply_add(x, w.value, sum));
+  }
   // x and y are canonical.
   INLINE u64 multiply(u64 x, u64 y) const {
     unsigned __int128 product = (unsigned __int128)x * y;
@@ -60,18 +61,18 @@ struct Wide {
     return multiply_add(high_estimate(top, barrett), minus_q, low);
   }
 
-  // Brings an output of forward butterflies back to the usual range.
-  INLINE u64 settle(u64 x) const { return fold(x, q4); }
-  // The same, to the range that multiply takes.
-  INLINE u64 multiplicand(u64 x) const { return canonical(settle(x)); }
+  // Takes any word to below 3q, if q is above 2^33.
+  INLINE u64 tidy(u64 x) const { return x + __umulhi(x >> 32, shoup_one) * minus_q; }
+  // Takes a value of a transform to a word below 3q.
+  INLINE u64 settle(u64 x) const { return tidy(x); }
+  static INLINE Factor root(Factor stored) { return stored; }
 
-  INLINE bool forward_needs_tidy() const { return false; }
-  INLINE u64 tidy(u64 x) const { return x; }
   INLINE void forward(u64 &x, u64 &y, Factor w) const {
-    u64 s = fold(x, q4), t = scale(y, w);
-    x = s + t;
-    y = s + q4 - t;
+    u64 t = scale(y, w);
+    y = x + 3 * q - t;
+    x = x + t;
   }
+  INLINE u64 before_inverse(u64 x) const { return x; }
   INLINE void inverse(u64 &x, u64 &y, Factor w) const {
     u64 difference = x + q4 - y;
     x = add(x, y);
@@ -81,17 +82,19 @@ struct Wide {
 
 // Values are signed integers held in doubles. A product x*w is exact while
 // |x*w/q| < 2^51, and is then at most q/2 + q*|x*w/q|/2^52. With centred roots, one
-// tidy per three stages keeps |x| within 4q, which is enough.
+// tidy per three stages keeps |x| within 4q, which is enough. Below 2^47, a
+// forward transform needs none.
 struct Narrow {
   typedef double Value;
   typedef double Root;
+  static constexpr bool is_wide = false;
   static constexpr double two52 = 4503599627370496.0;
   static constexpr double rounder = 1.5 * two52; // adding it rounds to an integer
   double q, reciprocal;
   u64 word_q;
-  bool roomy;
+  u32 tidying;
 
-  INLINE explicit Narrow(const Prime &p) : q(from(p.q)), reciprocal(p.inverse), word_q(p.q), roomy(p.arithmetic == ROOMY) {}
+  INLINE explicit Narrow(const Prime &p) : q(from(p.q)), reciprocal(p.inverse), word_q(p.q), tidying(p.tidying) {}
 
   // x is below 2^52. The card's own conversions are four times slower.
   static INLINE double from(u64 x) { return __longlong_as_double(x | 0x4330000000000000) - two52; }
@@ -104,7 +107,6 @@ struct Narrow {
 
   INLINE double quotient(double x) const { return fma(x, reciprocal, rounder) - rounder; }
   INLINE double tidy(double x) const { return fma(-quotient(x), q, x); }
-  INLINE double add(double x, double y) const { return tidy(x + y); }
   INLINE double multiply(double x, double y) const {
     double high = x * y, low = fma(x, y, -high);
     return tidy(high) + low;
@@ -112,14 +114,14 @@ struct Narrow {
   INLINE double scale(double x, Factor w) const { return multiply(x, from(w.value) - (w.value > word_q / 2 ? q : 0.0)); }
 
   INLINE u64 settle(double x) const { return __double_as_longlong(tidy(x) + (q + two52)) - 0x4330000000000000; }
-  INLINE double multiplicand(double x) const { return tidy(x); }
+  static INLINE double root(Factor stored) { return from_raw(stored.value); }
 
-  INLINE bool forward_needs_tidy() const { return !roomy; }
   INLINE void forward(double &x, double &y, double w) const {
     double t = multiply(y, w);
     y = x - t;
     x = x + t;
   }
+  INLINE double before_inverse(double x) const { return tidy(x); }
   INLINE void inverse(double &x, double &y, double w) const {
     double difference = x - y;
     x = x + y;
@@ -127,9 +129,13 @@ struct Narrow {
   }
 };
 
+// Any word, and high * 2^64 + low, to below 4q.
+INLINE u64 reduce(u64 x, const Prime &p) { return multiply_add(high_estimate(x, p.shoup_one), -p.q, x); }
+INLINE u64 reduce(u64 high, u64 low, const Prime &p) { return fold(Wide(p).scale(high, p.word, reduce(low, p)), 4 * p.q); }
+
 // Calls body with the prime's arithmetic. All threads of a block share a prime.
 template <class Body> INLINE void with_arithmetic(const Prime &p, Body body) {
-  if (p.arithmetic == WIDE)
+  if (p.bits > 50)
     body(Wide(p));
   else
     body(Narrow(p));

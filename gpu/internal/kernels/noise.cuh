@@ -25,7 +25,7 @@ INLINE u32 flood_words(u32 bits) { return (bits + 2 + 63) / 64; }
 
 INLINE void draw_small(const Draw &d, u32 log_n, u32 count) {
   u32 item = blockIdx.x * blockDim.x + threadIdx.x, k = item >> (log_n - 3);
-  if (k >= count) return;
+  if (k >= count) return await_earlier_kernels();
   u64 words[8], bytes = 0;
   chacha(words, d.stream, k, NOISE_LANE, item - (k << (log_n - 3)));
   EACH(e) {
@@ -33,6 +33,7 @@ INLINE void draw_small(const Draw &d, u32 log_n, u32 count) {
     u8 value = d.distribution == TERNARY ? __umul64hi(words[e], 3) - 1 : __popcll(words[e] & ones) - __popcll(words[e] >> 32 & ones);
     bytes |= (u64)value << 8 * e;
   }
+  await_earlier_kernels();
   global(d.dst)[item] = bytes;
 }
 
@@ -47,6 +48,7 @@ INLINE void draw_flood(const Draw &d, u32 log_n) {
     int left = d.bits - 64 * l;
     u64 words[8] = {}, keep = left > 0 && left < 64 ? (1ull << left) - 1 : ~0ull;
     if (left > 0) chacha(words, d.stream, k, NOISE_LANE + 4 * l + warp(), chunk * 32 + lane());
+    if (l == 0) await_earlier_kernels();
     __syncthreads();
     EACH(e) shared[warp() * summand_words + lane() * 9 + e] = words[e] & keep;
     __syncthreads();
@@ -63,7 +65,6 @@ INLINE void draw_flood(const Draw &d, u32 log_n) {
 }
 
 KERNEL(noise, NoiseArgs, 128, 4) {
-  await_earlier_kernels();
   const Draw &d = a.draws[blockIdx.y];
   if (d.distribution == FLOOD)
     draw_flood(d, a.log_n);

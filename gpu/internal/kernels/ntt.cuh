@@ -6,48 +6,49 @@
 struct PassArgs {
   Batch batch;
   View dst, src;
-  const Factor *scale; // by prime; ntt_inverse_columns only
-  u32 log_width;       // column passes only
-  u32 halfway;         // 0 makes ntt_inverse_columns only scale
+  // For ntt_inverse_columns, which only scales if src is not halfway.
+  const Factor *scale; // by prime
+  u64 halfway;
 };
 
 KERNEL(ntt_forward_columns, PassArgs, 256, 4) {
-  await_earlier_kernels();
-  u32 log_n = a.batch.log_n, i = a.batch.rising();
-  Tile t(log_n, a.log_width);
-  const u64 *src = a.src.row(t.k, i, log_n);
-  u64 x[8];
-  EACH(e) x[e] = src[t.entry(t.top, e)];
+  u32 i = a.batch.rising();
+  Tile t(a.batch.log_n);
   Prime p = a.batch.prime(i);
-  start_forward(a.dst.row(t.k, i, log_n), x, p, t);
+  Factor root = column_root(a.batch, i, false);
+  const u64 *src = a.src.row(t.k, i, t.log_n);
+  await_earlier_kernels();
+  u64 x[8];
+  t.load(x, src, false);
+  share_root(root, false);
+  start_forward(x, p, t);
+  t.store(a.dst.row(t.k, i, t.log_n), x, true);
 }
 
 KERNEL(ntt_inverse_rows, PassArgs, 128, 8) {
-  await_earlier_kernels();
   u32 log_n = a.batch.log_n, i = a.batch.falling();
   Chunk c = Chunk::mine(a.batch);
-  if (!c.exists(log_n)) return;
+  Prime p = a.batch.prime(i);
   const u64 *src = a.src.row(c.k, i, log_n) + c.entry(0);
+  await_earlier_kernels();
+  if (!c.exists(log_n)) return;
   u64 x[8];
   EACH(e) x[e] = src[32 * e];
-  Prime p = a.batch.prime(i);
-  with_arithmetic(p, [&](auto f) {
-    typename decltype(f)::Value v[8];
-    EACH(e) v[e] = f.from(x[e]);
-    inverse_rows(f, v, p, c.index, log_n);
-    EACH(e) x[e] = f.raw(v[e]);
-  });
+  inverse_rows(x, p, c.index, log_n);
   u64 *dst = a.dst.row(c.k, i, log_n) + c.entry(0);
   EACH(e) dst[32 * e] = x[e];
 }
 
 KERNEL(ntt_inverse_columns, PassArgs, 256, 4) {
-  await_earlier_kernels();
-  u32 log_n = a.batch.log_n, i = a.batch.rising();
-  Tile t(log_n, a.log_width);
+  u32 i = a.batch.rising();
+  Tile t(a.batch.log_n);
   Prime p = a.batch.prime(i);
+  Factor root = column_root(a.batch, i, true), scale = load(a.scale + i);
+  const u64 *src = a.src.row(t.k, i, t.log_n);
+  await_earlier_kernels();
   u64 y[8];
-  finish_inverse(y, a.src.row(t.k, i, log_n), a.halfway, load(a.scale + i), p, t);
-  u64 *dst = a.dst.row(t.k, i, log_n);
-  EACH(e) dst[t.entry(t.top, e)] = y[e];
+  t.load(y, src, a.halfway);
+  share_root(root, true);
+  finish_inverse(y, a.halfway, scale, p, t);
+  t.store(a.dst.row(t.k, i, t.log_n), y, false);
 }

@@ -15,16 +15,17 @@ typedef long long i64;
 #define KERNEL(name, Args, threads, blocks) \
   extern "C" __global__ void __launch_bounds__(threads, blocks) name(const __grid_constant__ Args a)
 
-extern __shared__ u64 shared[];
+extern __shared__ __align__(16) u64 shared[];
 
-// Every kernel calls this before it touches memory. From sm_90 on, the loader
-// uncomments the two instructions: a kernel is then set up while the one before
-// it still runs, and waits here for its results.
+// Every kernel calls this before it touches any memory but constant tables. From
+// sm_90 on, the loader uncomments the two instructions: a kernel then starts while
+// the one before it still runs, and waits here for its results.
 INLINE void await_earlier_kernels() {
-  asm volatile("//sm_90 griddepcontrol.launch_dependents;\n\t//sm_90 griddepcontrol.wait;" ::: "memory");
+  asm volatile("//sm_90 griddepcontrol.wait;\n\t//sm_90 griddepcontrol.launch_dependents;" ::: "memory");
 }
 
-INLINE void prefetch(const void *p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); }
+INLINE void prefetch_l1(const void *p) { asm volatile("prefetch.global.L1 [%0];" ::"l"(p)); }
+INLINE void prefetch_l2(const void *p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); }
 
 // Spares loads and stores the test for which memory a pointer is in.
 template <class T> INLINE T *global(T *p) {
@@ -32,8 +33,15 @@ template <class T> INLINE T *global(T *p) {
   return p;
 }
 
+// Hides where x came from. Else the compiler computes eight addresses from it once
+// for a whole kernel, and spills them.
+INLINE u32 opaque(u32 x) {
+  asm volatile("" : "+r"(x));
+  return x;
+}
+
 // The integer multiplier bounds a 64-bit NTT, and the compiler would spend a
-// quarter of its time on moves. So these two are spelled out.
+// quarter of its time on moves. So these are spelled out.
 
 // The high word of a*b without the product of the low halves: at most 1 too low.
 INLINE u64 high_estimate(u64 a, u64 b) {
@@ -52,6 +60,11 @@ INLINE u64 multiply_add(u64 a, u64 b, u64 c) {
       "mad.lo.cc.u32 l, a, b, l; madc.hi.u32 h, a, b, h; mad.lo.u32 h, a, B, h; mad.lo.u32 h, A, b, h; mov.b64 %0, {l, h};}"
       : "=l"(r) : "l"(a), "l"(b), "l"(c));
   return r;
+}
+
+// Adds a*b to the 128 bits of high and low.
+INLINE void accumulate(u64 &high, u64 &low, u64 a, u64 b) {
+  asm("mad.lo.cc.u64 %1, %2, %3, %1; madc.hi.u64 %0, %2, %3, %0;" : "+l"(high), "+l"(low) : "l"(a), "l"(b));
 }
 
 #else

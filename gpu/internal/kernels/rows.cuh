@@ -6,7 +6,7 @@
 #include "butterflies.cuh"
 #include "view.cuh"
 
-const u32 WARP_WORDS = 288; // a warp's share of shared memory: a chunk and its padding
+const u32 SLAB_WORDS = 288; // a chunk and its padding in shared memory; a warp works in its own
 
 // A warp's place in a launch. Neighbouring warps take the same chunk of
 // successive polynomials, so they share roots and repeated operands in L1.
@@ -26,38 +26,63 @@ struct Chunk {
 // lane's entries. Each pair has the padding that frees both of bank conflicts.
 template <int spacing> INLINE u32 first_entry() { return lane() / spacing * spacing * 8 + lane() % spacing; }
 template <int pair> INLINE u32 padded(u32 j) { return j + (pair == 32 + 4 ? j / 32 * 4 : pair == 4 + 1 ? j / 8 : j / 16); }
-template <int spacing, int pair> INLINE u64 &slot(int e) {
-  return shared[warp() * WARP_WORDS + padded<pair>(first_entry<spacing>()) + padded<pair>(e * spacing)];
+template <int spacing, int pair> INLINE u64 &slot(u32 slab, int e) {
+  return shared[slab * SLAB_WORDS + padded<pair>(first_entry<spacing>()) + padded<pair>(e * spacing)];
 }
 
 template <int from, int to, class F> INLINE void redeal(typename F::Value (&v)[8]) {
   __syncwarp();
-  EACH(e) slot<from, from + to>(e) = F::raw(v[e]);
+  EACH(e) slot<from, from + to>(warp(), e) = F::raw(v[e]);
   __syncwarp();
-  EACH(e) v[e] = F::from_raw(slot<to, from + to>(e));
+  EACH(e) v[e] = F::from_raw(slot<to, from + to>(warp(), e));
 }
 
-// In the last two stages every lane has roots of its own. The table stores them
-// lane by lane within a chunk, so that those loads coalesce too.
-template <int spacing> INLINE Roots row_roots(u32 chunk, u32 log_n) {
-  u32 node = (((1u << (log_n - 8)) + chunk) * 32 + lane()) / spacing;
-  return spacing == 1 ? Roots{node, 32, lane()} : Roots{node};
-}
+// A chunk's 255 roots lie together, in heap order. In the last two stages every
+// lane has roots of its own, and those lie lane by lane, so that their loads coalesce.
+template <class F> struct RowRoots {
+  const typename F::Root *table;
 
+  // Each round would wait for its roots in turn, so all are requested at once.
+  INLINE RowRoots(const Prime &p, bool inverse, u32 chunk, u32 log_n)
+      : table((const typename F::Root *)p.row_roots + ((inverse << log_n) + chunk * 256)) {
+    prefetch_l1(table + 8 * lane());
+  }
+  INLINE Roots<F> round(u32 node) const {
+    return Roots<F>([&](int n) { return load(table + heap_index(node, n)); });
+  }
+  INLINE Roots<F> last_round() const {
+    return Roots<F>([&](int n) { return load(table + 32 * n + lane()); });
+  }
+};
+
+// Takes values 32 apart, and leaves each lane eight neighbours.
 template <class F> INLINE void forward_rows(const F &f, typename F::Value (&v)[8], const Prime &p, u32 chunk, u32 log_n) {
-  forward_round(f, v, p, row_roots<32>(chunk, log_n), ALL_STAGES);
+  RowRoots<F> roots(p, false, chunk, log_n);
+  forward_round<4>(f, v, roots.round(1));
+  Roots<F> next = roots.round(8 + lane() / 4);
   redeal<32, 4, F>(v);
-  forward_round(f, v, p, row_roots<4>(chunk, log_n), ALL_STAGES);
+  forward_round<4>(f, v, next);
+  next = roots.last_round();
   redeal<4, 1, F>(v);
-  forward_round(f, v, p, row_roots<1>(chunk, log_n), 2 | 1);
-  redeal<1, 32, F>(v);
+  forward_round<2>(f, v, next);
 }
 
-template <class F> INLINE void inverse_rows(const F &f, typename F::Value (&v)[8], const Prime &p, u32 chunk, u32 log_n) {
-  redeal<32, 1, F>(v);
-  inverse_round(f, v, p, row_roots<1>(chunk, log_n), 2 | 1);
-  redeal<1, 4, F>(v);
-  inverse_round(f, v, p, row_roots<4>(chunk, log_n), ALL_STAGES);
-  redeal<4, 32, F>(v);
-  inverse_round(f, v, p, row_roots<32>(chunk, log_n), ALL_STAGES);
+// Takes canonical entries to what the inverse column pass starts from.
+INLINE void inverse_rows(u64 (&x)[8], const Prime &p, u32 chunk, u32 log_n) {
+  with_arithmetic(p, [&](auto f) {
+    typedef decltype(f) F;
+    RowRoots<F> roots(p, true, chunk, log_n);
+    Roots<F> next = roots.last_round();
+    typename F::Value v[8];
+    EACH(e) v[e] = f.from(x[e]);
+    redeal<32, 1, F>(v);
+    inverse_round<2>(f, v, next);
+    next = roots.round(8 + lane() / 4);
+    redeal<1, 4, F>(v);
+    inverse_round<4>(f, v, next);
+    next = roots.round(1);
+    redeal<4, 32, F>(v);
+    inverse_round<4>(f, v, next);
+    EACH(e) x[e] = f.raw(v[e]);
+  });
 }

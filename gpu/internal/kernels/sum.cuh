@@ -14,9 +14,9 @@ struct SumArgs {
 };
 
 KERNEL(sum, SumArgs, 256, 8) {
-  await_earlier_kernels();
   Pair at(a.batch);
   u64 q = a.batch.prime(at.prime).q;
+  await_earlier_kernels();
   ulonglong2 total = {0, 0};
 #pragma unroll 1
   for (u32 first = 0; first < a.count; first += 4) {

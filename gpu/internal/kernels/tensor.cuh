@@ -16,8 +16,9 @@ INLINE void add_products(const Wide &f, u64 &c0, u64 &c1, u64 &c2, u64 a0, u64 a
 }
 
 KERNEL(tensor, TensorArgs, 256, 4) {
-  await_earlier_kernels();
   Pair at(a.batch);
+  Wide f(a.batch.prime(at.prime));
+  await_earlier_kernels();
   u32 kb = a.b.count == 2 ? 0 : at.k;
   ulonglong2 a0 = at.in(a.a, 2 * at.k), a1 = at.in(a.a, 2 * at.k + 1), b0 = at.in(a.b, 2 * kb), b1 = at.in(a.b, 2 * kb + 1);
   ulonglong2 c[3] = {};
@@ -25,7 +26,6 @@ KERNEL(tensor, TensorArgs, 256, 4) {
   for (u32 part = 0; part < 3; part++) {
     if (a.accumulate) c[part] = at.in(a.dst, 3 * at.k + part);
   }
-  Wide f(a.batch.prime(at.prime));
   add_products(f, c[0].x, c[1].x, c[2].x, a0.x, a1.x, b0.x, b1.x);
   add_products(f, c[0].y, c[1].y, c[2].y, a0.y, a1.y, b0.y, b1.y);
 #pragma unroll

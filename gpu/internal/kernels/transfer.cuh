@@ -10,23 +10,35 @@ struct TransferArgs {
   View polys;
   u64 *host;        // where first_row begins
   const u32 *index; // copy_rows: where each word of a row goes on the device; null means in order
-  u32 *fault;       // unpack: set if a residue is not reduced
+  u32 *fault;       // if not null, set when a word on its way in is out of range
   u32 first_row, limb_count;
-  u64 to_host; // copy_rows
+  u64 to_host;    // copy_rows
+  double largest; // copy_rows: if not 0, words pair up as complex numbers, and this bounds their squares
 
   INLINE u32 prime(u32 y) const { return batch.limbs[(first_row + y) % limb_count]; }
   INLINE u64 *device_row() const { return polys.row((first_row + blockIdx.y) / limb_count, prime(blockIdx.y), batch.log_n); }
 };
 
-KERNEL(copy_rows, TransferArgs, 256, 4) {
+INLINE bool in_range(ulonglong2 words, u64 q, double largest) {
+  if (largest == 0) return words.x < q && words.y < q;
+  double re = __longlong_as_double(words.x), im = __longlong_as_double(words.y);
+  return re * re + im * im <= largest;
+}
+
+// A thread moves two neighbours on the host's side.
+KERNEL(copy_rows, TransferArgs, 128, 8) {
+  u32 j = 2 * (blockIdx.x * blockDim.x + threadIdx.x);
+  u64 *row = a.device_row(), q = a.batch.prime(a.prime(blockIdx.y)).q;
+  u64 &first = row[a.index ? __ldg(a.index + j) : j], &second = row[a.index ? __ldg(a.index + j + 1) : j + 1];
+  ulonglong2 &host = *(ulonglong2 *)(global(a.host) + ((u64)blockIdx.y << a.batch.log_n) + j);
   await_earlier_kernels();
-  u32 j = blockIdx.x * blockDim.x + threadIdx.x;
-  u64 &device = a.device_row()[a.index ? __ldg(a.index + j) : j];
-  u64 &host = global(a.host)[((u64)blockIdx.y << a.batch.log_n) + j];
-  if (a.to_host)
-    host = device;
-  else
-    device = host;
+  if (a.to_host) {
+    host = {first, second};
+    return;
+  }
+  ulonglong2 words = host;
+  first = words.x, second = words.y;
+  if (a.fault && !in_range(words, q, a.largest)) *a.fault = OUT_OF_RANGE;
 }
 
 // A block packs or unpacks 256 residues, which make 4 * bits whole words.
@@ -64,7 +76,7 @@ KERNEL(unpack, PackArgs, 256, 4) {
   u64 residue = shared[at] >> skip;
   if (skip + bits > 64) residue |= shared[at + 1] << (64 - skip);
   residue &= (1ull << bits) - 1;
-  if (residue >= p.q) *a.rows.fault = 1;
+  if (residue >= p.q) *a.rows.fault = OUT_OF_RANGE;
   a.rows.device_row()[blockIdx.x * 256 + threadIdx.x] = residue;
 }
 

@@ -2,9 +2,14 @@
 #pragma once
 #include "modular.cuh"
 
+struct PrimeTables {
+  Prime prime;
+  Factor column_roots[2][256]; // forward and inverse; for Narrow, value holds a double
+};
+
 // What a launch covers: count polynomials, and one prime per row of the grid.
 struct Batch {
-  const Prime *primes;
+  const PrimeTables *primes;
   u32 log_n, count;
   u8 limbs[64];
 
@@ -12,7 +17,7 @@ struct Batch {
   // on what the pass before it left in the L2 cache.
   INLINE u32 rising() const { return limbs[blockIdx.y]; }
   INLINE u32 falling() const { return limbs[gridDim.y - 1 - blockIdx.y]; }
-  INLINE const Prime &prime(u32 i) const { return global(primes)[i]; }
+  INLINE const Prime &prime(u32 i) const { return global(primes)[i].prime; }
 };
 
 // Evenly spaced polynomials, each a row per prime of `stored`.
@@ -25,6 +30,9 @@ struct View {
     return global(base) + ((u64)(k * stride + __popcll(stored & ((1ull << prime) - 1))) << log_n);
   }
 };
+
+// What kernels report about bad input, in a word of host memory.
+enum Fault : u32 { OUT_OF_RANGE = 1, NOT_FINITE };
 
 // Division takes twenty instructions, and these cases are the usual ones.
 INLINE u32 divide(u32 k, u32 by) { return by == 1 ? k : k / by; }
