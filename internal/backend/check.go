@@ -78,6 +78,9 @@ func (p *Params) CheckForm(dst Polys, f Form) error {
 		for i := range l.Terms {
 			err = cmp.Or(err, p.checkTerm(&l.Terms[i], l.Src.Basis))
 		}
+		for i := range l.Noise {
+			err = cmp.Or(err, p.checkNoise(&l.Noise[i], l.Src.Basis))
+		}
 		for _, digit := range l.Digits {
 			if digit == 0 || !l.Src.Basis.Covers(digit) {
 				return fmt.Errorf("backend: digit %#x is not among primes %#x", digit, l.Src.Basis)

@@ -122,10 +122,11 @@ type Noise struct {
 // So x is always congruent, and |x| ≤ Q/2·(1 + 2^-40).
 type Lift struct {
 	Src Polys
-	// Terms, if set, are the source instead: their sum, as Eval would write it to
-	// Src. Src is then scratch memory that no other operand shares, and ends with
-	// arbitrary contents that are as secret as the sum.
+	// Terms and Noise, if set, are the source instead: the form that Eval would
+	// write to Src. Src is then scratch memory whose rows no operand shares, and
+	// ends with arbitrary contents that are as secret as the form.
 	Terms []Term
+	Noise []Noise
 	// Coefficients says that Src holds coefficients; else it is transformed first.
 	Coefficients bool
 	Pre, Scale   Scalars

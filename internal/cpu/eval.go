@@ -14,8 +14,8 @@ func (r *ring) Eval(dst backend.Polys, f backend.Form) error {
 	if err != nil {
 		return err
 	}
-	if f.Lift != nil && len(f.Lift.Terms) > 0 {
-		r.eval(f.Lift.Src, &backend.Form{Terms: f.Lift.Terms})
+	if l := f.Lift; l != nil && len(l.Terms)+len(l.Noise) > 0 {
+		r.eval(l.Src, &backend.Form{Terms: l.Terms, Noise: l.Noise})
 	}
 	r.eval(dst, &f)
 	return nil

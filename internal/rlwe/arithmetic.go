@@ -41,7 +41,7 @@ func (w *Work) Encrypt(key *Key, q backend.Basis, m backend.Polys, seed *[32]byt
 	}
 	// One lift modulo p·T both rounds the division and embeds the message: it
 	// is congruent to −T·(u·b + e) modulo p, and to −Q·p·m modulo T.
-	var rest backend.Form
+	rest := &backend.Lift{Src: w.Secret(p|t, 2), Scale: w.Ratio(0, p|t)}
 	if p != 0 {
 		noise.Scale = w.MinusRatio(t, 0)
 		rest.Noise = []backend.Noise{noise}
@@ -50,7 +50,7 @@ func (w *Work) Encrypt(key *Key, q backend.Basis, m backend.Polys, seed *[32]byt
 	if t != 0 {
 		rest.Terms = append(rest.Terms, backend.Term{X: backend.Of(m), Scale: w.MinusRatio(q|p, 0), Only: []backend.Basis{t, 0}})
 	}
-	form.Lift = &backend.Lift{Src: w.Eval(w.Secret(p|t, 2), rest), Scale: w.Ratio(0, p|t)}
+	form.Lift = rest
 	return w.Eval(w.New(q, 2), form)
 }
 

@@ -29,13 +29,15 @@ type tuning struct {
 	// fuseWork is the most butterflies that a lift may repeat to save a launch,
 	// and fusePrimes the most source primes, which it takes one after another.
 	fuseWork, fusePrimes int
+	// redrawWork is the most coefficients of noise that a lift may draw again to save a launch.
+	redrawWork int
 	// scratchBytes bounds the scratch memory of a batch of key switches.
 	scratchBytes int
 	// bounceBytes is the pinned memory that other host memory is copied through.
 	bounceBytes int
 }
 
-var defaultTuning = tuning{fuseWork: 3_500_000, fusePrimes: 3, scratchBytes: 256 << 20, bounceBytes: 8 << 20}
+var defaultTuning = tuning{fuseWork: 3_500_000, fusePrimes: 3, redrawWork: 600_000, scratchBytes: 256 << 20, bounceBytes: 8 << 20}
 
 const junkWord = 0xfeedfacecafebeef
 

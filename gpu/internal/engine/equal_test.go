@@ -20,7 +20,7 @@ func large() bool { return !testing.Short() && (onCard || os.Getenv("WITAN_LONG"
 // tunings force each way that the engine has to compute the same thing.
 var tunings = map[string]tuning{
 	"default": defaultTuning,
-	"fused":   {fuseWork: math.MaxInt, fusePrimes: 64, scratchBytes: 256 << 20, bounceBytes: 8 << 20},
+	"fused":   {fuseWork: math.MaxInt, fusePrimes: 64, redrawWork: math.MaxInt, scratchBytes: 256 << 20, bounceBytes: 8 << 20},
 	"apart":   {fuseWork: -1, scratchBytes: 1, bounceBytes: 512 << 10},
 }
 
@@ -30,13 +30,13 @@ func TestOperationsEqualTheCPU(t *testing.T) {
 		widths, rounds := edgeWidths, 24>>(logN-backend.MinLogN)
 		if large() {
 			rounds = max(4*rounds, 3)
-		} else if rounds < 3 {
+		} else if rounds < 6 {
 			widths, rounds = []int{61, 58, 50}, 1
 		}
 		p := newParams(t, logN, widths...)
 		for name, tuning := range tunings {
 			t.Run(fmt.Sprintf("logN=%d/%s", logN, name), func(t *testing.T) {
-				if logN > 13 && name != "default" && !large() {
+				if !onCard && !large() && logN > 9 && (logN == 16 || (name == "default") != (logN%2 == 0)) {
 					t.Skip("slow; WITAN_LONG=1 runs it")
 				}
 				t.Parallel()

@@ -15,10 +15,7 @@ func (r *ring) Eval(dst backend.Polys, form backend.Form) error {
 // eval sets dst to the form, and if invert, starts its inverse transform.
 func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form, invert bool) {
 	integers := form.Lift != nil || len(form.Noise) > 0
-	if !integers && (!invert || len(form.Terms) > kernels.MaxTerms) && r.sum(dst, form.Terms) {
-		if invert {
-			r.inverseRows(dst, dst)
-		}
+	if !integers && r.sum(dst, form.Terms, invert) {
 		return
 	}
 	var args kernels.EvalArgs
@@ -36,7 +33,9 @@ func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form, invert 
 		}
 		terms = r.addTerms(&args, terms)
 		r.launchEval(partial, &args)
-		r.eraseNoise(&args)
+		if args.Start != kernels.FromZero {
+			r.erase(args.Src)
+		}
 		args = kernels.EvalArgs{TermCount: 1}
 		args.Terms[0].X = kernels.Operand{Kind: kernels.Stored, Repeat: 1, Polys: partial.View}
 	}
@@ -53,21 +52,17 @@ func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form, invert 
 		half = r.borrow(dst.basis, dst.count())
 	}
 	r.startIntegers(&args, half, form)
-	if inPlace && form.Coefficients && args.TermCount == 0 && args.WipeWords == 0 {
+	if inPlace && form.Coefficients && args.TermCount == 0 && args.WipeWords == 0 && !invert {
 		return
 	}
 	r.launchEval(dst, &args)
-	if !inPlace {
-		r.eraseNoise(&args)
+	if !inPlace && len(form.Noise) > 0 {
+		r.erase(args.Src)
 	}
 }
 
-// eraseNoise clears the scratch memory that a launch took its noise from.
-func (r *ring) eraseNoise(args *kernels.EvalArgs) {
-	if args.WipeWords > 0 {
-		r.b.fill(args.Src.Base, int(args.Src.Count*args.Src.Stride)*r.n, 0)
-	}
-}
+// erase clears the scratch polynomials that a launch took its noise from.
+func (r *ring) erase(half kernels.View) { r.b.fill(half.Base, int(half.Count*half.Stride)*r.n, 0) }
 
 func reads(terms []backend.Term, buf backend.Buffer) bool {
 	for i := range terms {
@@ -84,7 +79,10 @@ func (r *ring) startIntegers(args *kernels.EvalArgs, half polys, form backend.Fo
 	if form.Lift != nil {
 		lift.Source = r.liftSource(half, form.Lift)
 	}
-	if len(form.Noise) > 0 {
+	if n := form.Noise; len(n) == 1 && n[0].Distribution != backend.Flood && half.count()*half.basis.Len()*r.n <= r.b.tuning.redrawWork {
+		lift.Redraw, lift.Noise[0] = r.noise(&n[0])
+		lift.NoiseCount = 1
+	} else if len(n) > 0 {
 		args.Wipe, args.WipeWords = r.drawNoise(&lift, half.count(), form.Noise)
 	}
 	r.launchLift(half, &lift)
@@ -110,7 +108,7 @@ func (r *ring) operand(o *backend.Operand) kernels.Operand {
 	repeat := uint32(max(o.Repeat, 1))
 	switch {
 	case o.Uniform != nil:
-		return kernels.Operand{Kind: kernels.Uniform, Repeat: repeat, Stream: kernels.Stream(*o.Uniform)}
+		return kernels.UniformOperand(kernels.Stream(*o.Uniform), repeat)
 	case o.Polys.Buf != nil:
 		return kernels.Operand{Kind: kernels.Stored, Repeat: repeat, Polys: r.resolve(o.Polys).View, Galois: words(r, o.Galois), GaloisCount: uint64(len(o.Galois))}
 	}
@@ -126,37 +124,9 @@ func (r *ring) launchEval(dst polys, args *kernels.EvalArgs) {
 	launch(r.b, r.rowLaunch(kernels.Eval, dst), args)
 }
 
-// sum evaluates terms that are all plain stored polynomials, and reports whether they were.
-func (r *ring) sum(dst polys, terms []backend.Term) bool {
-	for i := range terms {
-		t := &terms[i]
-		x := &t.X
-		if x.Polys.Buf == nil || x.Repeat > 1 || len(x.Galois) > 0 || (x.Polys.Count > 1 && x.Polys.Count < dst.count()) ||
-			t.Y.Present() || t.Scale != nil || len(t.Only) > 0 {
-			return false
-		}
-	}
-	args := kernels.SumArgs{Batch: r.batch(dst)}
-	l := r.pairLaunch(kernels.Sum, dst)
-	for i := range terms {
-		if args.Count == kernels.MaxSummands {
-			if args.Dst.Base == 0 {
-				args.Dst = r.borrow(dst.basis, dst.count()).View
-			}
-			launch(r.b, l, &args)
-			args.Summands[0], args.Count, args.Negate = args.Dst, 1, 0
-		}
-		x := r.resolve(terms[i].X.Polys).View
-		if x.Count == 1 {
-			x.Stride = 0
-		}
-		args.Summands[args.Count] = x
-		args.Negate |= flag(terms[i].Negate) << args.Count
-		args.Count++
-	}
-	args.Dst = dst.View
-	launch(r.b, l, &args)
-	return true
+func (r *ring) noise(n *backend.Noise) (kernels.Draw, kernels.Integers) {
+	return kernels.Draw{Distribution: uint32(n.Distribution), Bits: uint32(n.Bits), Stream: kernels.Stream(n.Stream)},
+		kernels.Integers{Scale: r.scalars(n.Scale), Negate: flag(n.Negate)}
 }
 
 // drawNoise draws count polynomials of each noise, for lift to read, and returns
@@ -169,8 +139,7 @@ func (r *ring) drawNoise(lift *kernels.LiftArgs, count int, noise []backend.Nois
 	for i := range noise {
 		n := &noise[i]
 		offsets[i] = kernels.Address(bytes)
-		args.Draws[i] = kernels.Draw{Distribution: uint32(n.Distribution), Bits: uint32(n.Bits), Stream: kernels.Stream(n.Stream)}
-		lift.Noise[i] = kernels.Integers{Scale: r.scalars(n.Scale), Negate: flag(n.Negate)}
+		args.Draws[i], lift.Noise[i] = r.noise(n)
 		if n.Distribution != backend.Flood {
 			bytes += count * r.n
 			continue

@@ -34,8 +34,8 @@ func (r *ring) liftSource(dst polys, l *backend.Lift) kernels.Source {
 	e := r.extension(dst.basis, digits, l.Pre, l.Scale, !l.Coefficients)
 	repeat := max(l.Repeat, 1)
 	src := r.slice(r.resolve(l.Src), 0, min(l.Src.Count, ceilDiv(dst.count(), repeat))).over(e.primes)
-	if len(l.Terms) > 0 {
-		r.eval(src, l.Src.Buf, backend.Form{Terms: l.Terms}, !l.Coefficients)
+	if len(l.Terms)+len(l.Noise) > 0 {
+		r.eval(src, l.Src.Buf, backend.Form{Terms: l.Terms, Noise: l.Noise}, !l.Coefficients)
 	} else if !l.Coefficients {
 		half := r.borrow(src.basis, src.count())
 		r.inverseRows(half, src)

@@ -214,8 +214,11 @@ func (r *random) sum() error {
 	dst := r.polys(r.basis(), r.count())
 	choices := []backend.Polys{dst, r.polys(dst.Basis, dst.Count), r.polys(dst.Basis, 1)}
 	var f backend.Form
-	for range []int{0, 1, 3, 16, 32, 33, 70}[r.IntN(7)] {
+	for range []int{0, 1, 3, 16, 17, 18, 40}[r.IntN(7)] {
 		f.Terms = append(f.Terms, backend.Term{X: backend.Of(choices[r.IntN(3)]), Negate: r.oneIn(3)})
+	}
+	if r.oneIn(2) {
+		f.Terms = append(f.Terms, backend.Term{X: backend.Of(choices[r.IntN(3)]), Y: backend.Of(choices[r.IntN(3)])})
 	}
 	return r.ring.Eval(dst, f)
 }
@@ -251,6 +254,9 @@ func (r *random) lift() *backend.Lift {
 	}
 	if r.oneIn(3) {
 		other, plain := r.polys(l.Src.Basis, l.Src.Count), r.oneIn(2)
+		if r.oneIn(3) {
+			l.Noise = []backend.Noise{{Stream: r.stream(), Distribution: backend.Error, Scale: r.scalars()}}
+		}
 		for range []int{1, 2, 7}[r.IntN(3)] {
 			if plain {
 				l.Terms = append(l.Terms, backend.Term{X: backend.Of(other)})
@@ -268,7 +274,7 @@ func (r *random) liftAlone() error {
 
 func (r *random) form() error {
 	dst, f := r.polys(r.basis(), 1+r.IntN(5)), backend.Form{Coefficients: r.oneIn(4)}
-	for range []int{0, 1, 2, 3, 6, 7, 12}[r.IntN(7)] {
+	for range []int{0, 1, 2, 3, 5, 6, 12}[r.IntN(7)] {
 		f.Terms = append(f.Terms, r.term(dst))
 	}
 	for range []int{0, 0, 1, 1, 2, 4, 9}[r.IntN(7)] {

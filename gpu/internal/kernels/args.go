@@ -1,16 +1,18 @@
 package kernels
 
+import "unsafe"
+
 // These types mirror the structs of the same names in the .cuh files, field for
 // field; the comments are there. The emulator checks that the sizes agree.
 
 // Limits of one launch.
 const (
 	MaxNoise    = 4
-	MaxTerms    = 6
-	MaxSummands = 32
-	// SlabWords is the shared memory for a chunk, and TileWords for a tile and its roots.
+	MaxTerms    = 5
+	MaxSummands = 17
+	// SlabWords is the shared memory for a chunk, and TileWords for a tile, its roots and its noise.
 	SlabWords = 288
-	TileWords = 2304 + 1024
+	TileWords = 2304 + 1024 + 256
 )
 
 // Values of Prime.Tidying.
@@ -85,7 +87,13 @@ type Operand struct {
 	Polys        View
 	Galois       Address
 	GaloisCount  uint64
-	Stream       Stream
+}
+
+// UniformOperand puts the stream where a stored operand has its fields: in C++ they form a union.
+func UniformOperand(s Stream, repeat uint32) Operand {
+	o := Operand{Kind: Uniform, Repeat: repeat}
+	*(*Stream)(unsafe.Pointer(&o.Polys)) = s
+	return o
 }
 
 type PassArgs struct {
@@ -147,6 +155,7 @@ type LiftArgs struct {
 	Fault      Address
 	NoiseCount uint64
 	Noise      [MaxNoise]Integers
+	Redraw     Draw
 }
 
 type KeySwitchArgs struct {
@@ -165,6 +174,7 @@ type SumArgs struct {
 	Batch         Batch
 	Dst           View
 	Count, Negate uint32
+	Factors       [2]View
 	Summands      [MaxSummands]View
 }
 

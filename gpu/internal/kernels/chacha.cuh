@@ -23,7 +23,7 @@ INLINE void chacha(u64 (&words)[8], const Stream &s, u32 m, u32 stream_lane, u32
                          block,      stream_lane, (u32)number, (u32)(number >> 32)};
   u32 x[16];
   EACH(e) x[e] = start[e], x[e + 8] = start[e + 8];
-#pragma unroll 2
+#pragma unroll 1 // one double round fits the innermost instruction cache
   for (int round = 0; round < 20; round += 2) {
     quarter_round(x[0], x[4], x[8], x[12]);
     quarter_round(x[1], x[5], x[9], x[13]);

@@ -3,7 +3,7 @@
 #pragma once
 #include "operand.cuh"
 
-const u32 MAX_TERMS = 6;
+const u32 MAX_TERMS = 5; // each kilobyte of arguments slows a launch by a microsecond
 
 struct Term {
   Operand x, y;
@@ -53,7 +53,7 @@ INLINE void add_term(u64 (&sum)[8], const Term &t, Chunk c, u32 i, const Prime &
   }
 }
 
-KERNEL(eval, EvalArgs, 128, 6) {
+KERNEL(eval, EvalArgs, 128, 5) {
   u32 log_n = a.batch.log_n, i = a.batch.falling();
   Chunk c = Chunk::mine(a.batch);
   Prime p = a.batch.prime(i);

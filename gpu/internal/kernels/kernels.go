@@ -41,6 +41,7 @@ const (
 	NTTInverseRows
 	Pack
 	Sum
+	SumInverseRows
 	Tensor
 	Unpack
 	// Count is how many there are.
@@ -50,7 +51,7 @@ const (
 var names = [Count]string{
 	"copy_rows", "decode", "dot", "eval", "fft", "fill", "key_switch", "lift_integers", "lift_scaled", "lift_unfinished",
 	"noise",
-	"ntt_forward_columns", "ntt_inverse_columns", "ntt_inverse_rows", "pack", "sum", "tensor", "unpack",
+	"ntt_forward_columns", "ntt_inverse_columns", "ntt_inverse_rows", "pack", "sum", "sum_inverse_rows", "tensor", "unpack",
 }
 
 // String returns the kernel's name in the source.

@@ -53,8 +53,8 @@ INLINE u64 add_key_products(u64 sum, const KeySwitchArgs &a, u32 half, u32 first
   if (key.kind == UNIFORM) {
     EACH(e) if (e < count) k[e] = my_entry(a.key_slabs[half] + e);
   } else {
-    const u64 *entry = key.polys.row(first, i, a.batch.log_n) + c.index * 256 + threadIdx.x;
-    u32 step = key.polys.stride << a.batch.log_n;
+    const u64 *entry = key.stored.polys.row(first, i, a.batch.log_n) + c.index * 256 + threadIdx.x;
+    u32 step = key.stored.polys.stride << a.batch.log_n;
     EACH(e) if (e < count) k[e] = entry[(u64)e * step];
   }
   u64 high = 0;
@@ -65,7 +65,7 @@ INLINE u64 add_key_products(u64 sum, const KeySwitchArgs &a, u32 half, u32 first
   return reduce(high, sum, p);
 }
 
-KERNEL(key_switch, KeySwitchArgs, 256, 4) {
+KERNEL(key_switch, KeySwitchArgs, 256, 3) {
   u32 log_n = a.batch.log_n, i = a.batch.falling();
   Chunk c = Chunk::of(a.batch, blockIdx.x);
   const Prime &p = a.batch.prime(i);
@@ -81,7 +81,7 @@ KERNEL(key_switch, KeySwitchArgs, 256, 4) {
       if (key.kind == UNIFORM)
         draw_uniform(a.key_slabs[half] + mirrored, key.stream, first + mirrored, i, c.index, p.q, p.word.value);
       else if (a.prefetch)
-        prefetch_l2(key.polys.row(first + mirrored, i, log_n) + c.index * 256 + lane() * 8);
+        prefetch_l2(key.stored.polys.row(first + mirrored, i, log_n) + c.index * 256 + lane() * 8);
     }
     if (first == 0) await_earlier_kernels();
     if (warp() < count) transform_digit(a, c, first + warp(), own, i, p);

@@ -24,7 +24,7 @@ struct Source {
 };
 
 struct Integers {
-  const u64 *words;    // as noise.cuh writes them
+  const u64 *words;    // as noise.cuh writes them; null if the block draws them itself
   const Factor *scale; // by prime; null means 1
   u32 rows;            // per polynomial; 0 for bytes
   u32 negate;
@@ -40,7 +40,10 @@ struct LiftArgs {
   u32 *fault; // set if a scaled real is not finite
   u64 noise_count;
   Integers noise[MAX_NOISE];
+  Draw redraw; // small noise to draw anew for each prime: for small batches, a launch costs more
 };
+
+INLINE u64 *redrawn() { return (u64 *)(shared_roots(true) + 256); }
 
 // Sets x to the centred lift of the digit's residues. Each source row is requested
 // while the one before it is used.
@@ -94,7 +97,10 @@ template <bool scaled> INLINE void extend(u64 (&x)[8], const LiftArgs &a, u32 d,
 INLINE void add_integers(u64 (&x)[8], const Integers &n, u32 i, const Prime &p, const Tile &t) {
   Wide f(p);
   u64 r[8];
-  if (n.rows == 0) {
+  if (!n.words) {
+    __syncthreads();
+    EACH(e) r[e] = f.q + ((const signed char *)redrawn())[threadIdx.x + e * blockDim.x];
+  } else if (n.rows == 0) {
     t.each((const signed char *)global(n.words) + ((u64)t.k << t.log_n), false, [&](int e, i64 small) { r[e] = f.q + small; });
   } else {
     const u64 *row = global(n.words) + ((u64)(t.k * n.rows + n.rows - 1) << t.log_n);
@@ -135,6 +141,7 @@ template <class Begin> INLINE void lift(const LiftArgs &a, Begin begin) {
   Tile t(a.batch.log_n);
   const Prime &p = a.batch.prime(i);
   share_root(column_root(a.batch, i, false), false);
+  if (a.redraw.distribution) redrawn()[threadIdx.x] = small_bytes(a.redraw, t.k, (t.first_column + t.spread(8 * threadIdx.x)) / 8);
   u64 x[8] = {};
   if (!begin(x, i, p, t)) return;
 #pragma unroll 1

@@ -23,18 +23,23 @@ struct NoiseArgs {
 
 INLINE u32 flood_words(u32 bits) { return (bits + 2 + 63) / 64; }
 
-INLINE void draw_small(const Draw &d, u32 log_n, u32 count) {
-  u32 item = blockIdx.x * blockDim.x + threadIdx.x, k = item >> (log_n - 3);
-  if (k >= count) return await_earlier_kernels();
+// Eight neighbouring coefficients of small noise, a byte each.
+INLINE u64 small_bytes(const Draw &d, u32 k, u32 block) {
   u64 words[8], bytes = 0;
-  chacha(words, d.stream, k, NOISE_LANE, item - (k << (log_n - 3)));
+  chacha(words, d.stream, k, NOISE_LANE, block);
   EACH(e) {
     const u64 ones = (1 << 21) - 1;
     u8 value = d.distribution == TERNARY ? __umul64hi(words[e], 3) - 1 : __popcll(words[e] & ones) - __popcll(words[e] >> 32 & ones);
     bytes |= (u64)value << 8 * e;
   }
+  return bytes;
+}
+
+INLINE void draw_small(const Draw &d, u32 log_n, u32 count) {
+  u32 item = blockIdx.x * blockDim.x + threadIdx.x, k = item >> (log_n - 3);
+  u64 bytes = k < count ? small_bytes(d, k, item - (k << (log_n - 3))) : 0;
   await_earlier_kernels();
-  global(d.dst)[item] = bytes;
+  if (k < count) global(d.dst)[item] = bytes;
 }
 
 // A block makes 256 coefficients. Each of its four warps draws one of the four

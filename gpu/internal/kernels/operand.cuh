@@ -5,12 +5,18 @@
 
 enum OperandKind : u32 { ABSENT, STORED, UNIFORM };
 
-struct Operand {
-  u32 kind, repeat;
+struct Stored {
   View polys;
   const u64 *galois;
   u64 galois_count;
-  Stream stream;
+};
+
+struct Operand {
+  u32 kind, repeat;
+  union {
+    Stored stored;
+    Stream stream;
+  };
 };
 
 const u32 RETRY_LANES = 64;
@@ -41,9 +47,10 @@ INLINE void fetch(u64 (&x)[8], const Operand &o, Chunk c, u32 i, const Prime &p,
     EACH(e) x[e] = slot<32, 1 + 32>(warp(), e);
     return;
   }
-  const u64 *row = o.polys.row(wrap(m, o.polys.count), i, log_n);
-  if (o.galois_count) {
-    u32 g = __ldg(o.galois + wrap(m, o.galois_count));
+  const Stored &s = o.stored;
+  const u64 *row = s.polys.row(wrap(m, s.polys.count), i, log_n);
+  if (s.galois_count) {
+    u32 g = __ldg(s.galois + wrap(m, s.galois_count));
     EACH(e) x[e] = row[galois_source(g, first + 32 * e, log_n)];
   } else {
     row += first;

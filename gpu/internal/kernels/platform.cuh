@@ -18,11 +18,9 @@ typedef long long i64;
 extern __shared__ __align__(16) u64 shared[];
 
 // Every kernel calls this before it touches any memory but constant tables. From
-// sm_90 on, the loader uncomments the two instructions: a kernel then starts while
-// the one before it still runs, and waits here for its results.
-INLINE void await_earlier_kernels() {
-  asm volatile("//sm_90 griddepcontrol.wait;\n\t//sm_90 griddepcontrol.launch_dependents;" ::: "memory");
-}
+// sm_90 on, the loader uncomments the instruction: a kernel is then set up while the
+// one before it still runs, and waits here for its results.
+INLINE void await_earlier_kernels() { asm volatile("//sm_90 griddepcontrol.wait;" ::: "memory"); }
 
 INLINE void prefetch_l1(const void *p) { asm volatile("prefetch.global.L1 [%0];" ::"l"(p)); }
 INLINE void prefetch_l2(const void *p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); }

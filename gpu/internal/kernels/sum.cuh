@@ -1,38 +1,74 @@
-// A signed sum of stored polynomials, such as all parties' shares, in one pass.
-// Memory bounds it, so loads are wide and four are in flight at a time.
+// A signed sum of stored polynomials and at most one product: all parties' shares,
+// or c0 + c1 s. eval.cuh could do it, but takes its terms one after another, and
+// here only the time of the loads counts. So several are in flight at once.
 #pragma once
-#include "view.cuh"
+#include "rows.cuh"
 
-const u32 MAX_SUMMANDS = 32;
+const u32 MAX_SUMMANDS = 17;
 
 struct SumArgs {
   Batch batch;
   View dst;
   u32 count;
   u32 negate; // a bit per summand
+  View factors[2];
   View summands[MAX_SUMMANDS];
 };
 
-KERNEL(sum, SumArgs, 256, 8) {
-  Pair at(a.batch);
-  u64 q = a.batch.prime(at.prime).q;
-  await_earlier_kernels();
-  ulonglong2 total = {0, 0};
+// Sets total to canonical sums. read(x, view) gets the thread's n entries of a view.
+template <int n, class Read> INLINE void add_up(u64 (&total)[n], const SumArgs &a, const Wide &f, Read read) {
+  u64 x[4][n] = {}, y[n];
+  bool product = a.factors[0].base;
+  if (product) read(total, a.factors[0]), read(y, a.factors[1]);
 #pragma unroll 1
-  for (u32 first = 0; first < a.count; first += 4) {
-    ulonglong2 x[4] = {};
+  for (u32 first = 0; first == 0 || first < a.count; first += 4) {
 #pragma unroll
     for (u32 s = 0; s < 4; s++) {
-      if (first + s < a.count) x[s] = at.in(a.summands[first + s], at.k);
+      if (first + s < a.count) read(x[s], a.summands[first + s]);
+    }
+    if (product && first == 0) {
+#pragma unroll
+      for (int e = 0; e < n; e++) total[e] = f.multiply(total[e], y[e]);
     }
 #pragma unroll
     for (u32 s = 0; s < 4; s++) {
+      if (first + s >= a.count) break;
       bool negate = a.negate >> (first + s) & 1;
-      total.x += negate ? q - x[s].x : x[s].x;
-      total.y += negate ? q - x[s].y : x[s].y;
+#pragma unroll
+      for (int e = 0; e < n; e++) total[e] += negate ? f.q - x[s][e] : x[s][e];
     }
-    total.x = fold(fold(fold(total.x, 4 * q), 2 * q), q);
-    total.y = fold(fold(fold(total.y, 4 * q), 2 * q), q);
+#pragma unroll
+    for (int e = 0; e < n; e++) total[e] = fold(total[e], f.q4);
   }
-  at.in(a.dst, at.k) = total;
+#pragma unroll
+  for (int e = 0; e < n; e++) total[e] = f.canonical(total[e]);
+}
+
+KERNEL(sum, SumArgs, 256, 5) {
+  Pair at(a.batch);
+  Wide f(a.batch.prime(at.prime));
+  await_earlier_kernels();
+  u64 total[2] = {};
+  add_up(total, a, f, [&](u64(&x)[2], const View &v) {
+    ulonglong2 pair = at.in(v, at.k);
+    x[0] = pair.x, x[1] = pair.y;
+  });
+  at.in(a.dst, at.k) = {total[0], total[1]};
+}
+
+// The same, going on with the inverse row pass, for a lift of the result.
+KERNEL(sum_inverse_rows, SumArgs, 128, 4) {
+  u32 log_n = a.batch.log_n, i = a.batch.falling();
+  Chunk c = Chunk::mine(a.batch);
+  Prime p = a.batch.prime(i);
+  await_earlier_kernels();
+  if (!c.exists(log_n)) return;
+  u64 total[8] = {};
+  add_up(total, a, Wide(p), [&](u64(&x)[8], const View &v) {
+    const u64 *row = v.row(c.k, i, log_n) + c.entry(0);
+    EACH(e) x[e] = row[32 * e];
+  });
+  inverse_rows(total, p, c.index, log_n);
+  u64 *dst = a.dst.row(c.k, i, log_n) + c.entry(0);
+  EACH(e) dst[32 * e] = total[e];
 }
