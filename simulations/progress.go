@@ -47,9 +47,9 @@ func (s *simulation) showProgress(ctx context.Context, name, id string, names []
 		case time.Since(lastSaid) < repeatPeriod:
 			continue
 		case len(status.Awaited) > 0:
-			s.say("%s: %d steps done, waiting for %s", name, status.Runs, strings.Join(status.Awaited, ", "))
+			s.say("%s: step %d, waiting for %s", name, status.Runs+1, strings.Join(status.Awaited, ", "))
 		default:
-			s.say("%s: %d steps done", name, status.Runs)
+			s.say("%s: step %d", name, status.Runs+1)
 		}
 		lastSaid = time.Now()
 	}

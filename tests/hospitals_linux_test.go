@@ -90,6 +90,21 @@ func TestHospitalsBehindFirewalls(t *testing.T) {
 	}
 }
 
+// The keys for hiding small counts take this party far longer to send than the job's timeout.
+func TestASlowLinkIsNotADeadOne(t *testing.T) {
+	long(t)
+	n := newNetwork(t)
+	hosts := []*host{n.add(&host{listens: true}), n.add(&host{}), n.add(&host{rate: 1e6}), n.add(&host{})}
+	r := newReader(t, hosts[0].ip.String()+":7400", "bern", "basel", "geneva", "zurich")
+	for i, h := range hosts {
+		h.houses(r.sites[i])
+	}
+	r.follow(strings.Replace(sections(t, "operating.md", "## Setting up a group", "## Running a job"), "--threshold 3", "", 1))
+	id := propose(r.sites, countJob+"min_count: 5\ntimeout: 5s\n")
+	r.site("geneva").expectCount(id, 8)
+	t.Log(r.site("geneva").run("witan status"))
+}
+
 // split cuts off two hosts in the middle of a job, until the combiner has given them up.
 func split(r *reader, hosts ...*host) {
 	for _, h := range hosts {

@@ -32,10 +32,13 @@ type host struct {
 	ip      netip.Addr
 	listens bool  // others may open connections to it
 	onlyTo  *host // if set, the one host that it may talk to
+	rate    int   // bytes a second each way, or 0 for no limit
 	cutOff  atomic.Bool
-	tun     *os.File
-	calls   chan func()
-	inbound chan packet
+	// busyUp and busyDown are when its line is free again. The network's mutex guards them.
+	busyUp, busyDown time.Time
+	tun              *os.File
+	calls            chan func()
+	inbound          chan packet
 }
 
 type packet struct {
@@ -124,6 +127,16 @@ func (h *host) setUp() error {
 	return nil
 }
 
+// pace returns when a packet has crossed a slow line, or false if the line's queue is full.
+func pace(busy *time.Time, size, rate int) (time.Time, bool) {
+	wait := max(time.Until(*busy), 0)
+	if wait > 100*time.Millisecond {
+		return time.Time{}, false
+	}
+	*busy = time.Now().Add(wait + time.Duration(size)*time.Second/time.Duration(rate))
+	return *busy, true
+}
+
 func (n *network) forward(from *host) {
 	for {
 		data := make([]byte, 1500)
@@ -136,17 +149,24 @@ func (n *network) forward(from *host) {
 			continue
 		}
 		n.mu.Lock()
-		to, delay, loss := n.hosts[netip.AddrFrom4([4]byte(data[16:20]))], n.delay, n.loss
+		to, loss := n.hosts[netip.AddrFrom4([4]byte(data[16:20]))], n.loss
+		due, queued := time.Now(), true
+		if to != nil && to.rate > 0 {
+			due, queued = pace(&to.busyDown, size, to.rate)
+		} else if from.rate > 0 {
+			due, queued = pace(&from.busyUp, size, from.rate)
+		}
+		due = due.Add(n.delay)
 		n.mu.Unlock()
 		switch opens := data[33]&(syn|ack) == syn; {
 		case to == nil || opens && !to.listens || from.onlyTo != nil && from.onlyTo != to:
 			n.refused.Add(1)
-		case from.cutOff.Load() || to.cutOff.Load():
+		case from.cutOff.Load() || to.cutOff.Load() || !queued:
 		case rand.Float64() < loss:
 			n.lost.Add(1)
 		default:
 			select {
-			case to.inbound <- packet{data[:size], time.Now().Add(delay)}:
+			case to.inbound <- packet{data[:size], due}:
 			default:
 			}
 		}

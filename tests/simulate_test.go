@@ -128,6 +128,16 @@ func TestProcessesAndOneProcessAgree(t *testing.T) {
 	}
 }
 
+func TestAJobResumesAfterTheCombinersLongAbsence(t *testing.T) {
+	long(t)
+	s := newSite(t, "analyst")
+	s.write("scenario.yaml", `{version: 1, parties: [{name: a, data: patients.csv}, {name: b, data: patients.csv}, {name: c, data: patients.csv}],
+		jobs: [{name: all, analysis: count}], faults: [{party: a, job: all, at: decrypt, do: restart, for: 1m}]}`)
+	o := s.expect(0, "witan simulate scenario.yaml --json --backend cpu")
+	expected{}.compare(t, "all", decode[simulated](t, o.stdout).Results["all"], map[string]any{"n": 12.0})
+	t.Log(o.stderr)
+}
+
 func TestAScenarioThatCannotStartPrintsNothing(t *testing.T) {
 	s := manualScenario(t)
 	s.write("mistyped.yaml", strings.Replace(s.read("scenario.yaml"), "threshold: 2", "treshold: 2", 1))

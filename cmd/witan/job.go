@@ -52,7 +52,7 @@ func (d *dataFlags) source() (source *jobs.Source, err error) {
 }
 
 // arrival is how long a command gives news of a job to reach this node.
-const arrival = 5 * time.Second
+const arrival = 2 * time.Second
 
 // withJob is withNode for a command whose argument is a job's id.
 func (a *app) withJob(run func(cmd *cobra.Command, node *api.Client, job *party.JobStatus) error) runFunc {
