@@ -15,6 +15,8 @@ type digest = [32]byte
 type blob struct {
 	parts  [][]byte
 	digest digest
+	// file is where an input of this node's is already stored.
+	file string
 }
 
 // digestOf hashes the hashes of a blob's parts, so that parts can be hashed in
@@ -33,7 +35,7 @@ func blobOf(parts ...[]byte) *blob {
 	for i, part := range parts {
 		hashes[i] = sha256.Sum256(part)
 	}
-	return &blob{parts, digestOf(hashes)}
+	return &blob{parts: parts, digest: digestOf(hashes)}
 }
 
 // makeBlob makes and hashes several parts at once.
@@ -47,7 +49,7 @@ func makeBlob(ctx context.Context, count int, part func(i int) ([]byte, error)) 
 	if err != nil {
 		return nil, err
 	}
-	return &blob{parts, digestOf(hashes)}, nil
+	return &blob{parts: parts, digest: digestOf(hashes)}, nil
 }
 
 // fillBlob is makeBlob for parts of known sizes.

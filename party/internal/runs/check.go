@@ -53,6 +53,9 @@ func (a *attempt) gather(c rounds.Claim, sources []string) (*evidence, error) {
 		return nil, err
 	}
 	d, seen := a.task.d, &evidence{challenge: c.Challenge}
+	// Where no run can go on without the combiner, the others leave it to keep
+	// what they would need only after a restart. Keys they need again.
+	keeps := c.Combiner == d.cfg.Self || a.task.group.tolerant()
 	g, ctx := errgroup.WithContext(a.ctx)
 	examine := func(id digest, store bool, print *[]byte) (*blob, error) {
 		b, err := a.task.fetch(ctx, a.order(c, round, id, sources))
@@ -68,13 +71,12 @@ func (a *attempt) gather(c rounds.Claim, sources []string) (*evidence, error) {
 		return b, err
 	}
 	g.Go(func() (err error) {
-		seen.aggregate, err = examine(c.Aggregate, true, &seen.sum)
+		seen.aggregate, err = examine(c.Aggregate, keeps || !isJob(scopeOf(c.Label)), &seen.sum)
 		return err
 	})
 	if i := slices.Index(c.Participants, c.Combiner); i >= 0 {
 		g.Go(func() error {
-			// Others keep it only if the group could ever go on without the combiner.
-			_, err := examine(c.Shares[i], c.Combiner == d.cfg.Self || a.task.group.tolerant(), &seen.shown)
+			_, err := examine(c.Shares[i], keeps, &seen.shown)
 			return err
 		})
 	}

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/witan-fhe/witan/internal/mesh"
 	"github.com/witan-fhe/witan/protocol"
 	"github.com/witan-fhe/witan/rounds"
 )
 
-// collectWidth is how many shares a combiner receives at once in one run. It
+// collectWidth is how many shares a combiner receives at once for one job. It
 // holds one part of each, and the sum, whatever the number of parties.
 const collectWidth = 8
 
@@ -40,6 +41,9 @@ func (a *attempt) collect(e rounds.Collect) error {
 	for range collectWidth {
 		buffers <- nil
 	}
+	if err := a.awaitTurn(e.Step); err != nil {
+		return err
+	}
 	err = each(a.ctx, len(e.Participants), collectWidth, func(ctx context.Context, i int) error {
 		name := e.Participants[i]
 		point := a.task.group.point(name)
@@ -51,6 +55,7 @@ func (a *attempt) collect(e rounds.Collect) error {
 		a.answer(func(engine *rounds.Engine) { engine.Progress(e.Step, name, true) })
 		return nil
 	})
+	<-a.task.collecting
 	if bad := new(shareError); errors.As(err, &bad) {
 		if !errors.As(bad.err, new(*mesh.RemoteError)) {
 			d.misbehaved(bad.member, err)
@@ -76,6 +81,24 @@ func (a *attempt) collect(e rounds.Collect) error {
 	a.mu.Unlock()
 	a.answer(func(engine *rounds.Engine) { engine.Collected(e.Step, aggregate.digest) })
 	return nil
+}
+
+// awaitTurn lets a task's runs collect one after another. Side by side they
+// would all go up and then all come down, and half of each link would be idle.
+func (a *attempt) awaitTurn(step rounds.Step) error {
+	// The wait is not the participants' fault, and the run ahead has its own deadlines.
+	excuse := time.NewTicker(time.Second)
+	defer excuse.Stop()
+	for {
+		select {
+		case a.task.collecting <- struct{}{}:
+			return nil
+		case <-excuse.C:
+			a.answer(func(e *rounds.Engine) { e.Progress(step, a.task.d.cfg.Self, false) })
+		case <-a.ctx.Done():
+			return context.Cause(a.ctx)
+		}
+	}
 }
 
 // inflow is one participant's share on its way into the sum.

@@ -143,7 +143,7 @@ func (t *task) fetch(ctx context.Context, o order) (*blob, error) {
 		resumed := len(got.parts) > 0
 		err := d.pull(ctx, source, o, got)
 		if err == nil && digestOf(got.hashes) == o.Digest {
-			return &blob{got.parts, o.Digest}, nil
+			return &blob{parts: got.parts, digest: o.Digest}, nil
 		}
 		if err == nil || errors.Is(err, errTruncated) {
 			if got = new(partial); !resumed {

@@ -145,7 +145,7 @@ func TestOtherBytesThanWereAnnouncedAreRefusedByName(t *testing.T) {
 	// The members sign one aggregate's digest, and are shown another aggregate.
 	a.start(func(d *Driver) {
 		d.tamper = func(_ *attempt, _ rounds.Collect, honest *blob) *blob {
-			return &blob{nothingLike(honest).parts, honest.digest}
+			return &blob{parts: nothingLike(honest).parts, digest: honest.digest}
 		}
 	})
 	b.start()

@@ -129,10 +129,12 @@ func (t *task) reshare(ctx context.Context, old *Group) error {
 	}
 	dl.id = dealt.Outcome()
 	t.buildOn(dl.id)
-	if i := slices.Index(dl.senders, d.cfg.Self); i >= 0 && dealt.Shares()[i] != p.commitment {
-		return errors.New("this node was restored from a backup in the middle of the resharing; propose it again")
+	// A node restored from an earlier backup has lost the seed that it committed to.
+	i := slices.Index(dl.senders, d.cfg.Self)
+	restored := i >= 0 && dealt.Shares()[i] != p.commitment
+	if !restored {
+		defer d.offer(dl)()
 	}
-	defer d.offer(dl)()
 
 	if !next.has(d.cfg.Self) {
 		if _, err := t.confirm(ctx, t.label("confirm"), next.names(), nil); err != nil {
@@ -140,13 +142,19 @@ func (t *task) reshare(ctx context.Context, old *Group) error {
 		}
 		return d.ring.Commit(d.Generation(), next.Epoch, nil, nil)
 	}
-	if err := t.receiveDeals(ctx, dl); err != nil {
+	if !restored {
+		err = t.receiveDeals(ctx, dl)
+	}
+	if restored || errors.Is(err, errErased) {
+		d.cfg.Log.Warn("this node was restored from a backup, and gets no share from this resharing; another would give it one")
+	} else if err != nil {
 		return err
 	}
 	return t.takeOver(ctx, dl, records)
 }
 
-// takeOver tries the new shares, confirms them, and only then erases the old.
+// takeOver tries the new shares, confirms them, and only then erases the old. A
+// node that got none only learns that the others have done so.
 func (t *task) takeOver(ctx context.Context, dl *dealing, records []keyring.Keyset) error {
 	d := t.d
 	var first *keyset
@@ -166,8 +174,10 @@ func (t *task) takeOver(ctx context.Context, dl *dealing, records []keyring.Keys
 		if k.public, err = k.ev.UnmarshalPublicKey(publicKeys[i]); err != nil {
 			return err
 		}
-		if err := t.trial(ctx, k); err != nil {
-			return err
+		if k.secret != nil {
+			if err := t.trial(ctx, k); err != nil {
+				return err
+			}
 		}
 		if k.Slot == firstOf(k.Slot) {
 			first = k

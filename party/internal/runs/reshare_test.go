@@ -187,6 +187,26 @@ func TestRenewingHealsANodeRestoredFromBeforeAKeyset(t *testing.T) {
 	w.run(newJob(), "ac", multiplying("n14", "a", "c", "c"))
 }
 
+func TestRenewingHealsANodeRestoredFromBeforeAResharing(t *testing.T) {
+	w := newWorld(t, 2, 3).ceremony()
+	c, release := w.nodes["c"], w.keep("n14", "abc")
+	backup, old := c.store.Copy(), w.group
+	w.reshare(2, "abc", "abc")
+	w.nodes["a"].restart()
+	c.stop()
+	c.store, c.dir, c.group = backup, t.TempDir(), old
+	c.start()
+	defer c.stop()
+	w.succeed(w.begin(letters("c"), resharing(w.group)))
+	if keys := c.Keysets(); len(keys) != 2 || keys[0].Epoch != 1 || keys[0].Holder || len(c.store.SecretNames()) != 0 {
+		t.Fatalf("c reports %+v, and keeps %v", keys, c.store.SecretNames())
+	}
+	w.run(newJob(), "abc", release)
+	w.reshare(2, "abc", "abc")
+	w.nodes["b"].stop()
+	w.run(newJob(), "ac", release)
+}
+
 func TestRekeyingErasesTheOldKeyset(t *testing.T) {
 	w := newWorld(t, 2, 3).ceremony()
 	a := w.nodes["a"]

@@ -31,7 +31,8 @@ func (n *node) ask(ctx context.Context, peer string, q request) ([]byte, error) 
 func refused(err error) bool { return errors.As(err, new(*mesh.RemoteError)) }
 
 func TestRule1OldMessagesGetNoShareFromARestoredNode(t *testing.T) {
-	w := newWorld(t, 2, 2).ceremony()
+	w := newWorld(t, 2, 3).ceremony()
+	w.nodes["c"].stop()
 	a, b := w.nodes["a"], w.nodes["b"]
 	var (
 		mu       sync.Mutex
@@ -287,7 +288,7 @@ func TestABadShareIsRefusedByName(t *testing.T) {
 	for name, spoil := range map[string]func(*blob) *blob{
 		"unreduced":        func(b *blob) *blob { return blobOf(bytes.Repeat([]byte{0xff}, len(b.parts[0]))) },
 		"truncated":        func(b *blob) *blob { return blobOf(b.parts[0][8:]) },
-		"not as committed": func(b *blob) *blob { return &blob{nothingLike(b).parts, b.digest} },
+		"not as committed": func(b *blob) *blob { return &blob{parts: nothingLike(b).parts, digest: b.digest} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 2, 2).ceremony()

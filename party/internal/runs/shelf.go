@@ -189,6 +189,9 @@ func (s *shelf) put(scope string, b *blob, durable bool) error {
 		return f.Close()
 	}
 	defer s.news.fire()
+	if b.file != "" && os.Link(b.file, path) == nil {
+		return nil
+	}
 	return s.writeBlob(path, b, durable)
 }
 
@@ -238,13 +241,16 @@ func (s *shelf) input(ctx context.Context, scope string, step int, encrypt func(
 	switch {
 	case errors.Is(err, errDamaged):
 		return nil, fmt.Errorf("%s: %w; submit the job again", path, err)
-	case !errors.Is(err, fs.ErrNotExist):
-		return b, err
+	case errors.Is(err, fs.ErrNotExist):
+		if b, err = encrypt(); err == nil {
+			err = s.writeBlob(path, b, true)
+		}
 	}
-	if b, err = encrypt(); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return b, s.writeBlob(path, b, true)
+	b.file = path
+	return b, nil
 }
 
 // receipt is the stored end of a run.

@@ -29,6 +29,8 @@ type task struct {
 	ended  chan struct{}
 
 	partials partials
+	// collecting is held by the run whose shares are coming in.
+	collecting chan struct{}
 
 	mu       sync.Mutex
 	basis    digest
@@ -60,6 +62,7 @@ func (d *Driver) perform(ctx context.Context, begin func() (*task, error), body 
 
 func (d *Driver) pass(ctx context.Context, t *task, body func(context.Context, *task) error) error {
 	t.d, t.ended, t.phases, t.waits = d, make(chan struct{}), map[Phase]bool{}, map[*wait]bool{}
+	t.collecting = make(chan struct{}, 1)
 	t.basis = wire.Hash("witan/runs/basis", t.scope, t.job.Declared)
 	ctx, t.cancel = context.WithCancelCause(ctx)
 	defer t.cancel(nil)
