@@ -36,6 +36,7 @@ func TestOperationsEqualTheCPU(t *testing.T) {
 		p := newParams(t, logN, widths...)
 		for name, tuning := range tunings {
 			t.Run(fmt.Sprintf("logN=%d/%s", logN, name), func(t *testing.T) {
+				// The emulator takes each larger degree in only some of the ways.
 				if !onCard && !large() && logN > 9 && (logN == 16 || (name == "default") != (logN%2 == 0)) {
 					t.Skip("slow; WITAN_LONG=1 runs it")
 				}

@@ -53,7 +53,8 @@ func (r *ring) source(dst, src polys, e *extension, repeat int, halfway bool) ke
 	work, few := dst.count()*dst.basis.Len()*e.widest*r.n, true
 	if halfway {
 		s.State = kernels.Halfway
-		work, few = work*(r.logN-8)/2, e.widest <= r.b.tuning.fusePrimes
+		// With few targets, the sources would queue on a few multiprocessors.
+		work, few = work*(r.logN-8)/2, e.widest <= min(r.b.tuning.fusePrimes, dst.count()*dst.basis.Len()+1)
 	}
 	switch {
 	case e.unscaled && !halfway:

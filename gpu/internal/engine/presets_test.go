@@ -51,6 +51,22 @@ func TestALongChainEqualsTheCPU(t *testing.T) {
 	}
 }
 
+// The benchmark sets have primes of up to 60 bits, and one-prime CKKS levels.
+func TestBenchmarkSetsEqualTheCPU(t *testing.T) {
+	if !onCard || testing.Short() {
+		t.Skip("too large for the emulator")
+	}
+	for _, set := range bench.PeerSets() {
+		t.Run(set.Name, func(t *testing.T) {
+			t.Parallel()
+			preset := set.Preset()
+			if compared, err := lockstep.Levels(open(t, 0), cpu.New(), preset, 0, min(preset.TopLevel(), 4)); err != nil || compared == 0 {
+				t.Fatalf("after %d comparisons: %v", compared, err)
+			}
+		})
+	}
+}
+
 func benchmarkPreset(t *testing.T, name string) *schemes.Preset {
 	for _, set := range bench.PeerSets() {
 		if set.Name == name {
