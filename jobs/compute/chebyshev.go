@@ -54,11 +54,11 @@ func (d *approximate) split(x *register, c []float64, depth, short int) *form {
 	}
 	giant := multiple(1, d.power(x, g), 1)
 	if len(q) == 1 {
-		return d.add(giant.times(q[0]), d.split(x, r, depth, short), false)
+		return d.Add(giant.times(q[0]), d.split(x, r, depth, short), false)
 	}
 	quotient := d.split(x, q, depth-1, short)
 	high := multiple(1, d.c.tensor(d.room(d.settleOver(quotient, 1), 1), d.room(giant.terms[0].r, 1)), quotient.size)
-	return d.add(high, d.split(x, r, depth, short), false)
+	return d.Add(high, d.split(x, r, depth, short), false)
 }
 
 func (d *approximate) power(x *register, k int) *register {

@@ -41,7 +41,7 @@ func (v numbers) residue(i int, prime uint64) uint64 {
 	return uint64(x + x>>63&int64(prime))
 }
 
-func (d *modular) input(n *node, index func(int) int) *register {
+func (d *modular) Input(n *node, index func(int) int) *register {
 	if d.c.err != nil {
 		return new(register)
 	}
@@ -98,14 +98,14 @@ func newest(r *register) *register {
 	return r
 }
 
-func (d *modular) add(a, b *register, negate bool) *register {
+func (d *modular) Add(a, b *register, negate bool) *register {
 	if negate {
 		return d.c.addTimes(newest(a), -1, newest(b))
 	}
 	return d.c.add(newest(a), newest(b))
 }
 
-func (d *modular) mul(a, b *register) *register { return d.c.tensor(d.ready(a), d.ready(b)) }
+func (d *modular) Mul(a, b *register) *register { return d.c.tensor(d.ready(a), d.ready(b)) }
 
 func (d *modular) operand(p *public) *operand {
 	if d.operands[p] == nil {
@@ -116,26 +116,26 @@ func (d *modular) operand(p *public) *operand {
 	return d.operands[p]
 }
 
-func (d *modular) addPublic(a *register, p *public) *register {
+func (d *modular) AddPublic(a *register, p *public) *register {
 	if p.index == nil {
 		return d.c.addInteger(a, int64(p.values.residue(0, d.prime)))
 	}
 	return d.c.addOperand(a, d.operand(p))
 }
 
-func (d *modular) mulPublic(a *register, p *public) *register {
+func (d *modular) MulPublic(a *register, p *public) *register {
 	if p.index == nil {
 		return d.c.addTimes(nil, int64(p.values.residue(0, d.prime)), a)
 	}
 	return d.c.mulOperand(newest(a), d.operand(p))
 }
 
-func (d *modular) rotate(a *register, steps int) *register { return d.c.rotate(d.ready(a), steps) }
+func (d *modular) Rotate(a *register, steps int) *register { return d.c.rotate(d.ready(a), steps) }
 
-func (d *modular) apply(_ *node, args []*register) *register { return args[0] }
+func (d *modular) Apply(_ *node, args []*register) *register { return args[0] }
 
-// finish relinearizes at once a product that several will use.
-func (d *modular) finish(_ *node, a *register, u usage) *register {
+// Finish relinearizes at once a product that several will use.
+func (d *modular) Finish(_ *node, a *register, u usage) *register {
 	if u.all > 1 {
 		return d.ready(a)
 	}

@@ -3,18 +3,18 @@ package compute
 // A dialect does arithmetic on the slots of one ciphertext, in one scheme. V is
 // its value, which may put work off.
 type dialect[V comparable] interface {
-	// input takes each slot's index into the node, or -1 for zero.
-	input(n *node, index func(slot int) int) V
-	add(a, b V, negate bool) V
-	mul(a, b V) V
-	addPublic(a V, p *public) V
-	mulPublic(a V, p *public) V
-	// rotate takes a power of two of either sign; a whole row swaps BFV's rows.
-	rotate(a V, steps int) V
-	// apply computes opSame and opSeries.
-	apply(n *node, args []V) V
-	// finish is told that a holds n, and of the nodes that will use it.
-	finish(n *node, a V, u usage) V
+	// Input takes each slot's index into the node, or -1 for zero.
+	Input(n *node, index func(slot int) int) V
+	Add(a, b V, negate bool) V
+	Mul(a, b V) V
+	AddPublic(a V, p *public) V
+	MulPublic(a V, p *public) V
+	// Rotate takes a power of two of either sign; a whole row swaps BFV's rows.
+	Rotate(a V, steps int) V
+	// Apply computes opSame and opSeries.
+	Apply(n *node, args []V) V
+	// Finish is told that a holds n, and of the nodes that will use it.
+	Finish(n *node, a V, u usage) V
 }
 
 // usage counts a node's users, and those among them that multiply it by a secret.
@@ -138,10 +138,10 @@ func (l *lowering[V]) value(n *node, chunk int, pad padding) V {
 	switch {
 	case ok:
 	case l.c.err != nil:
-		v = l.d.input(n, nil)
+		v = l.d.Input(n, nil)
 	default:
 		if v = l.compute(p); !l.zeros[v] {
-			v = l.d.finish(n, v, l.usage[n])
+			v = l.d.Finish(n, v, l.usage[n])
 		}
 		l.done[p] = v
 	}
@@ -162,7 +162,7 @@ func (l *lowering[V]) compute(p piece) V {
 	case opBlocks:
 		return l.blocks(p)
 	case opSeries:
-		return l.clear(p, l.d.apply(n, []V{l.value(n.args[0], p.chunk, padCopies)}))
+		return l.clear(p, l.d.Apply(n, []V{l.value(n.args[0], p.chunk, padCopies)}))
 	case opSame:
 		args := []V{l.value(n.args[0], p.chunk, p.pad)}
 		if l.zeros[args[0]] {
@@ -171,9 +171,9 @@ func (l *lowering[V]) compute(p piece) V {
 		for _, from := range n.args[1:] {
 			args = append(args, l.either(from, p.chunk))
 		}
-		return l.d.apply(n, args)
+		return l.d.Apply(n, args)
 	default:
-		return l.d.input(n, l.index(n.length, p.chunk, p.pad))
+		return l.d.Input(n, l.index(n.length, p.chunk, p.pad))
 	}
 }
 
@@ -183,7 +183,7 @@ func (l *lowering[V]) clear(p piece, v V) V {
 		return v
 	}
 	period := l.period(p.n.length)
-	return l.d.mulPublic(v, l.leading(p.n.length-p.chunk*l.slots, period))
+	return l.d.MulPublic(v, l.leading(p.n.length-p.chunk*l.slots, period))
 }
 
 // leading is the mask that keeps the first slots of every period.
@@ -219,15 +219,15 @@ func (l *lowering[V]) sum(p piece) V {
 	a, b, negate := p.n.args[0], p.n.args[1], p.n.op == opSub
 	minus := func(v V) V {
 		if negate {
-			return l.d.mulPublic(v, publicScalar(-1))
+			return l.d.MulPublic(v, publicScalar(-1))
 		}
 		return v
 	}
 	switch {
 	case a.public:
-		return l.d.addPublic(minus(l.secret(p, b)), l.public(p, a))
+		return l.d.AddPublic(minus(l.secret(p, b)), l.public(p, a))
 	case b.public:
-		return minus(l.d.addPublic(minus(l.secret(p, a)), l.public(p, b)))
+		return minus(l.d.AddPublic(minus(l.secret(p, a)), l.public(p, b)))
 	}
 	switch x, y := l.secret(p, a), l.secret(p, b); {
 	case l.zeros[y]:
@@ -235,7 +235,7 @@ func (l *lowering[V]) sum(p piece) V {
 	case l.zeros[x]:
 		return minus(y)
 	default:
-		return l.d.add(x, y, negate)
+		return l.d.Add(x, y, negate)
 	}
 }
 
@@ -248,15 +248,15 @@ func (l *lowering[V]) product(p piece) V {
 	free := piece{p.n, p.chunk, padCopies}
 	switch {
 	case b.public && b.pattern().length == 1:
-		return l.d.mulPublic(l.secret(p, a), l.public(free, b))
+		return l.d.MulPublic(l.secret(p, a), l.public(free, b))
 	case b.public && p.pad == padZeros && a.length > 1:
-		return l.d.mulPublic(l.either(a, p.chunk), l.public(p, b))
+		return l.d.MulPublic(l.either(a, p.chunk), l.public(p, b))
 	case b.public:
-		return l.d.mulPublic(l.secret(free, a), l.public(p, b))
+		return l.d.MulPublic(l.secret(free, a), l.public(p, b))
 	case p.pad == padZeros && b.length > 1:
-		return l.d.mul(l.secret(p, a), l.either(b, p.chunk))
+		return l.d.Mul(l.secret(p, a), l.either(b, p.chunk))
 	}
-	return l.d.mul(l.secret(p, a), l.secret(free, b))
+	return l.d.Mul(l.secret(p, a), l.secret(free, b))
 }
 
 func (l *lowering[V]) fold(p piece) V {
@@ -269,7 +269,7 @@ func (l *lowering[V]) fold(p piece) V {
 func (l *lowering[V]) total(n *node, first, end, stride int) V {
 	v := l.value(n, first, padZeros)
 	for chunk := first + stride; chunk < end; chunk += stride {
-		v = l.d.add(v, l.value(n, chunk, padZeros), false)
+		v = l.d.Add(v, l.value(n, chunk, padZeros), false)
 	}
 	return v
 }
@@ -277,7 +277,7 @@ func (l *lowering[V]) total(n *node, first, end, stride int) V {
 // cycle adds to each slot those a multiple of from further on, short of to.
 func (l *lowering[V]) cycle(v V, from, to int) V {
 	for steps := from; steps < to; steps *= 2 {
-		v = l.d.add(v, l.d.rotate(v, steps), false)
+		v = l.d.Add(v, l.d.Rotate(v, steps), false)
 	}
 	return v
 }
@@ -295,9 +295,9 @@ func (l *lowering[V]) blocks(p piece) V {
 		return v
 	}
 	// Only the first slot of a block has its sum; the others have run into the next.
-	v = l.d.mulPublic(v, l.leading(1, width))
+	v = l.d.MulPublic(v, l.leading(1, width))
 	for steps := 1; steps < width; steps *= 2 {
-		v = l.d.add(v, l.d.rotate(v, -steps), false)
+		v = l.d.Add(v, l.d.Rotate(v, -steps), false)
 	}
 	return v
 }

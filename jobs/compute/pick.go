@@ -65,23 +65,23 @@ func (l *lowering[V]) pick(p piece) (sum V) {
 	from, to := l.period(arg.length), l.period(p.n.length)
 	moves := l.moves(p, l.layout)
 	if len(moves) == 0 {
-		sum = l.d.mulPublic(l.either(arg, 0), publicScalar(0))
+		sum = l.d.MulPublic(l.either(arg, 0), publicScalar(0))
 		l.zeros[sum] = true
 		return sum
 	}
 	for i, m := range moves {
 		v := l.shift(l.either(arg, m.chunk), m.steps%l.row, min(from, l.row))
 		if m.steps >= l.row {
-			v = l.d.rotate(v, l.row)
+			v = l.d.Rotate(v, l.row)
 		}
 		if m.slots != nil {
-			v = l.d.mulPublic(v, publicMask(func(slot int) bool {
+			v = l.d.MulPublic(v, publicMask(func(slot int) bool {
 				_, moved := slices.BinarySearch(m.slots, int32(slot&(max(from, to)-1)))
 				return moved
 			}))
 		}
 		if i > 0 {
-			v = l.d.add(sum, v, false)
+			v = l.d.Add(sum, v, false)
 		}
 		sum = v
 	}
@@ -106,7 +106,7 @@ func (l *lowering[V]) shift(v V, steps, period int) V {
 		if steps&(2*last) != 0 {
 			last = -last
 		}
-		l.rotated[key] = l.d.rotate(l.shift(v, steps-last, period), last)
+		l.rotated[key] = l.d.Rotate(l.shift(v, steps-last, period), last)
 	}
 	return l.rotated[key]
 }

@@ -122,7 +122,7 @@ func machineArithmetic[T int64 | float64]() arithmetic[T] {
 	return arithmetic[T]{
 		add: func(a, b T) T { return a + b },
 		sub: func(a, b T) T { return a - b },
-		mul: func(a, b T) T { return T(a * b) },
+		mul: func(a, b T) T { return a * b },
 	}
 }
 

@@ -134,7 +134,7 @@ func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
 			p.sent[owner] += times * bytes
 		}
 		p.shares += times * price.shares
-		p.seconds += float64(times) * price.seconds
+		p.seconds += float64(float64(times) * price.seconds)
 		p.KeySwitches += times * price.switches
 		p.Refreshes += times * price.refreshes
 		p.FloodedShares += times * price.flooded

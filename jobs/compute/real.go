@@ -57,7 +57,7 @@ func multiple(c float64, r *register, size float64) *form {
 	return &form{terms: []term{{c: c, r: r}}, size: size}
 }
 
-func (d *approximate) input(n *node, index func(int) int) *form {
+func (d *approximate) Input(n *node, index func(int) int) *form {
 	if d.c.err != nil {
 		return multiple(1, new(register), 1)
 	}
@@ -120,7 +120,7 @@ func (f *form) times(c float64) *form {
 // raw reports a product that has been neither relinearized nor rescaled.
 func (t term) raw() bool { return t.r != nil && t.r.meta.Degree() == 2 }
 
-func (d *approximate) add(a, b *form, negate bool) *form {
+func (d *approximate) Add(a, b *form, negate bool) *form {
 	if negate {
 		b = b.times(-1)
 	}
@@ -140,7 +140,7 @@ func (d *approximate) add(a, b *form, negate bool) *form {
 	return sum
 }
 
-func (d *approximate) mul(a, b *form) *form {
+func (d *approximate) Mul(a, b *form) *form {
 	x, f := d.settle(a)
 	y, g := d.settle(b)
 	x, y = d.room(x, 1), d.room(y, 1)
@@ -152,14 +152,14 @@ func (d *approximate) mul(a, b *form) *form {
 	return multiple(f*g, d.c.tensor(x, y), a.size*b.size)
 }
 
-func (d *approximate) addPublic(a *form, p *public) *form {
+func (d *approximate) AddPublic(a *form, p *public) *form {
 	if p.index == nil {
-		return d.add(a, &form{offset: p.values.asReal()[0], size: p.size}, false)
+		return d.Add(a, &form{offset: p.values.asReal()[0], size: p.size}, false)
 	}
-	return d.add(a, &form{terms: []term{{c: 1, p: p}}, size: p.size}, false)
+	return d.Add(a, &form{terms: []term{{c: 1, p: p}}, size: p.size}, false)
 }
 
-func (d *approximate) mulPublic(a *form, p *public) *form {
+func (d *approximate) MulPublic(a *form, p *public) *form {
 	if p.index == nil {
 		return a.times(p.values.asReal()[0])
 	}
@@ -167,12 +167,12 @@ func (d *approximate) mulPublic(a *form, p *public) *form {
 	return &form{terms: []term{{f, r, p}}, size: a.size * p.size}
 }
 
-func (d *approximate) rotate(a *form, steps int) *form {
+func (d *approximate) Rotate(a *form, steps int) *form {
 	r, f := d.settle(a)
 	return multiple(f, d.c.rotate(r, steps), a.size)
 }
 
-func (d *approximate) apply(n *node, args []*form) *form {
+func (d *approximate) Apply(n *node, args []*form) *form {
 	if n.op == opSeries {
 		return d.series(args[0], n.values)
 	}
@@ -198,7 +198,7 @@ func (d *approximate) apply(n *node, args []*form) *form {
 	return multiple(f, d.c.assume(r, r.meta.Bound(), float64(n.claim.own*r.meta.Noise())+others/math.Abs(f)), a.size)
 }
 
-func (d *approximate) finish(n *node, a *form, u usage) *form {
+func (d *approximate) Finish(n *node, a *form, u usage) *form {
 	// A pick that moves nothing hands on its argument's form, which stays as it is.
 	if n.op != opPick || len(a.terms) > 1 {
 		a.size = min(a.size, n.magnitude())

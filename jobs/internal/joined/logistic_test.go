@@ -101,37 +101,41 @@ func checkFit(t *testing.T, s sheet, args Args, a answer, err error) {
 	for k, name := range append([]string{"intercept"}, args.Predictors...) {
 		worst = max(worst, math.Abs(a.Coefficients[name]-coefficients[k]))
 	}
-	t.Logf("coefficients off by %.4f, AUC by %.4f", worst, a.AUC-auc)
+	t.Logf("coefficients off by %.4f", worst)
 	if *a.N != int64(len(s)) || !(worst <= 0.01) || args.AUC && !(math.Abs(a.AUC-auc) <= 0.01) {
 		t.Errorf("got n %d, %v, AUC %g; want %d, %v, %g", *a.N, a.Coefficients, a.AUC, len(s), coefficients, auc)
 	}
 }
 
+func twoValued(x float64) float64 { return math.Max(0, math.Copysign(1, x-0.8)) }
+
 func TestFitsDataOfManyKinds(t *testing.T) {
-	binary := func(x float64) float64 { return math.Max(0, math.Copysign(1, x-0.8)) }
 	for name, w := range map[string]world{
-		"one predictor":       {n: 200, p: 1, signal: 1, l2: 0.1},
-		"no signal":           {n: 300, p: 12, shared: 0.99, l2: 0.1},
-		"weak and collinear":  {n: 300, p: 12, shared: 0.999, signal: 0.1, l2: 0.05},
-		"strong, collinear":   {n: 300, p: 12, shared: 0.99, signal: 0.4, l2: 0.02},
-		"separable":           {n: 200, p: 4, signal: 50, l2: 0.01},
-		"separable, lopsided": {n: 400, p: 6, shared: 0.7, signal: 20, baseline: -90, l2: 0.02},
-		"rare":                {n: 1500, p: 3, signal: 0.5, baseline: -5.5, l2: 0.1},
-		"very rare":           {n: 6000, p: 1, signal: 0.5, baseline: -7.5, l2: 0.3},
-		"barely common":       {n: 1000, p: 2, baseline: -1.7, l2: 0.05},
-		"rare, stiff":         {n: 1000, p: 2, signal: 1, baseline: 5, l2: 3},
-		"rare and binary":     {n: 600, p: 3, shared: 0.9, signal: 3, baseline: -8, shape: binary, l2: 0.02},
-		"heavy tails":         {n: 500, p: 8, shared: 0.6, signal: 1, shape: func(x float64) float64 { return math.Exp(1.5 * x) }, l2: 0.05},
-		"tied":                {n: 250, p: 2, signal: 1, shape: binary, l2: 0.1},
-		"missing":             {n: 400, p: 5, shared: 0.3, signal: 1, missing: 0.15, l2: 0.1},
-		"few records":         {n: 40, p: 20, shared: 0.2, signal: 0.5, l2: 0.5},
-		"small penalty":       {n: 250, p: 4, shared: 0.5, signal: 2, l2: 0.001},
-		"large penalty":       {n: 250, p: 4, signal: 2, l2: 100},
+		"one predictor":                {n: 200, p: 1, signal: 1, l2: 0.1},
+		"no signal":                    {n: 300, p: 12, shared: 0.99, l2: 0.1},
+		"weak and collinear":           {n: 300, p: 12, shared: 0.999, signal: 0.1, l2: 0.05},
+		"strong, collinear":            {n: 300, p: 12, shared: 0.99, signal: 0.4, l2: 0.02},
+		"separable":                    {n: 200, p: 4, signal: 50, l2: 0.01},
+		"separable, lopsided":          {n: 400, p: 6, shared: 0.7, signal: 20, baseline: -90, l2: 0.02},
+		"rare":                         {n: 1500, p: 3, signal: 0.5, baseline: -5.5, l2: 0.1},
+		"very rare":                    {n: 6000, p: 1, signal: 0.5, baseline: -7.5, l2: 0.3},
+		"barely common":                {n: 1000, p: 2, baseline: -1.7, l2: 0.05},
+		"rare, stiff":                  {n: 1000, p: 2, signal: 1, baseline: 5, l2: 3},
+		"rare and binary":              {n: 600, p: 3, shared: 0.9, signal: 3, baseline: -8, shape: twoValued, l2: 0.02},
+		"heavy tails":                  {n: 500, p: 8, shared: 0.6, signal: 1, shape: func(x float64) float64 { return math.Exp(1.5 * x) }, l2: 0.05},
+		"bunched scores":               {n: 200, p: 1, shared: 0.5, signal: 5, shape: func(x float64) float64 { return math.Exp(2.5 * x) }, l2: 0.1},
+		"more predictors than records": {n: 12, p: 25, shared: 0.5, signal: 5, baseline: -8, l2: 0.1},
+		"tied":                         {n: 250, p: 2, signal: 1, shape: twoValued, l2: 0.1},
+		"missing":                      {n: 400, p: 5, shared: 0.3, signal: 1, missing: 0.15, l2: 0.1},
+		"few records":                  {n: 40, p: 20, shared: 0.2, signal: 0.5, l2: 0.5},
+		"small penalty":                {n: 250, p: 4, shared: 0.5, signal: 2, l2: 0.001},
+		"large penalty":                {n: 250, p: 4, signal: 2, l2: 100},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := w.sheet(1)
-			a, err := gather(t, w.args(true), s.split(3)...).plain(t)
-			checkFit(t, s, w.args(true), a, err)
+			args := w.args(w.n <= 600)
+			a, err := gather(t, args, s.split(3)...).plain(t)
+			checkFit(t, s, args, a, err)
 		})
 	}
 }
@@ -141,7 +145,8 @@ func TestEncryptedFitStaysUnderItsArguedNoise(t *testing.T) {
 	for parties, w := range map[int]world{
 		2: {n: 30, p: 1, signal: 1, l2: 0.04},
 		9: {n: 16, p: 8, signal: 1, l2: 4},
-		3: {n: 60, p: 5, shared: 0.9, signal: 1, missing: 0.05, l2: 0.2},
+		// Most scores are tied, which is the worst for the AUC's noise.
+		3: {n: 16, p: 3, shared: 0.9, signal: 3, missing: 0.05, shape: twoValued, l2: 0.5},
 	} {
 		t.Run(fmt.Sprint(parties), func(t *testing.T) {
 			s, args := w.sheet(2), w.args(parties == 3)

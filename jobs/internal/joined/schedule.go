@@ -38,20 +38,21 @@ type schedule struct {
 type step struct{ rate, momentum float64 }
 
 const (
-	// slack is how far a converged fit may be from the optimum.
-	slack = 0.007
+	// slack is how far a converged fit may seem to be from the optimum. Steps are
+	// counted to reach aim from the worst start, which real data stays far from.
+	slack, aim = 0.004, 0.005
 	// maxSteps refuses a penalty so small that the fit would run for days.
 	maxSteps = 2000
 	// outerReach is the range of scores that the last polynomial covers, and
 	// stretch what each Steep multiplies it by.
-	outerReach, stretch = 14, 8.6
+	outerReach, stretch = 12, 8.6
 )
 
 func newSchedule(f facts) (*schedule, error) {
 	p, n, l2 := float64(f.predictors), float64(f.rows), f.l2
 	s := &schedule{stiffness: max(p/16, l2, 0.25), degree: 32<<f.rarity - 1, stretches: 1, reach: outerReach * stretch}
 	s.maxLeverage = math.Sqrt(s.stiffness / max(variances[f.rarity]/float64(1+f.rarity), 0.5/n))
-	if l2 < 0.05 {
+	if l2 < 0.05 || n <= 2*p {
 		s.degree = max(s.degree, 63)
 	}
 
@@ -68,10 +69,14 @@ func newSchedule(f facts) (*schedule, error) {
 	// Chebyshev's iteration is the fastest for curvatures known only to lie between
 	// two bounds. A standardized predictor adds at most 1/4 to the upper one.
 	least, most := min(l2, s.stiffness/2), float64(p/4)+l2+float64(s.stiffness/2)
+	if n < 16*p {
+		// So few records are often separable, which flattens the loss along the intercept.
+		least /= 2
+	}
 	centre, half := (most+least)/2, (most-least)/2
 	ratio := half / centre
 	s.steps = []step{{rate: 1 / centre}}
-	for gradient := ratio * math.Sqrt(p) / 2; gradient > min(least, s.stiffness/2/s.maxLeverage)*slack*0.7; {
+	for gradient := ratio * math.Sqrt(p) / 2; gradient > min(least, s.stiffness/2/s.maxLeverage)*aim; {
 		next := 1 / (2*centre/half - ratio)
 		s.steps = append(s.steps, step{rate: 2 * next / half, momentum: next * ratio})
 		ratio, gradient = next, gradient*next

@@ -66,7 +66,7 @@ func TestExpressions(t *testing.T) {
 			for _, result := range []any{plain, encrypted["cy"]} {
 				got, want := text(t, result), `{"v":`+list+`}`
 				near := func(a, b float64) bool { return math.Abs(a-b) < 1e-4 }
-				if got != want && !(rough && slices.EqualFunc(numbersIn(t, got)["v"], numbersIn(t, want)["v"], near)) {
+				if got != want && (!rough || !slices.EqualFunc(numbersIn(t, got)["v"], numbersIn(t, want)["v"], near)) {
 					t.Errorf("got %s, want %s", got, want)
 				}
 			}
