@@ -7,7 +7,7 @@ func TestHint(t *testing.T) {
 	for word, want := range map[string]string{
 		"aeg":       `; did you mean "age"?`,
 		"AGE":       `; did you mean "age"?`,
-		"recipiant": `; did you mean "recipients"?`,
+		"rezipient": `; did you mean "recipients"?`,
 		"weight":    "; expected one of age, recipients, x",
 	} {
 		if got := Hint(word, known); got != want {
