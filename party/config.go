@@ -2,6 +2,7 @@ package party
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -62,6 +63,12 @@ type Config struct {
 	// Log gets no secret and no data value; nil discards.
 	Log *slog.Logger
 }
+
+// Format prints the home alone, so that the passphrase reaches no log.
+func (c Config) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "{Home:%s}", c.Home) }
+
+// LogValue does for package slog what Format does for fmt.
+func (c Config) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }
 
 // Policy is a party's own rules for jobs, which no peer overrides.
 type Policy struct{ rules *policy.Policy }

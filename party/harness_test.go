@@ -245,14 +245,15 @@ func (c *cluster) wantCount(id string, want int, names ...string) {
 	}
 }
 
-func (c *cluster) wantFailure(name, id, code string, parties ...string) *jobs.Error {
+// wantFailure returns the failure's message.
+func (c *cluster) wantFailure(name, id, code string, parties ...string) string {
 	c.Helper()
 	_, err := c.result(name, id)
 	failure, ok := errors.AsType[*jobs.Error](err)
 	if !ok || failure.Code != code || !slices.Equal(failure.Parties, parties) {
 		c.Fatalf("at %s the job ended with %#v, want %s by %v", name, err, code, parties)
 	}
-	return failure
+	return failure.Message
 }
 
 // events lists what a party's audit log says of a job.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -32,6 +33,12 @@ type Setup struct {
 	// identity must be an Ed25519 key, and the same at every start.
 	Host host.Host
 }
+
+// Format prints all but the passphrase and the host.
+func (s Setup) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "{Name:%s Listen:%s}", s.Name, s.Listen) }
+
+// LogValue does for package slog what Format does for fmt.
+func (s Setup) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(s)) }
 
 // NewKey returns a random secret to use as a passphrase. Unlike one that a
 // person chose it needs no stretching, which takes a second and 256 MiB at each

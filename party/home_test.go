@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -140,6 +142,17 @@ func TestPassphrase(t *testing.T) {
 	}
 	if err := party.Backup(home, "correct horse", new(bytes.Buffer)); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestPassphraseNeverPrints(t *testing.T) {
+	var out bytes.Buffer
+	for _, v := range []any{party.Setup{Passphrase: "horse"}, party.Config{Passphrase: "horse"}, &party.Config{Passphrase: "horse"}} {
+		fmt.Fprintf(&out, "%v %+[1]v %#[1]v", v)
+		slog.New(slog.NewJSONHandler(&out, nil)).Info("given", "value", v)
+	}
+	if strings.Contains(out.String(), "horse") {
+		t.Error(out.String())
 	}
 }
 

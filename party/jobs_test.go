@@ -67,8 +67,8 @@ func TestRejectionReachesThoseWhoWereAway(t *testing.T) {
 	id := c.submit("a", countJob())
 	c.must(c.nodes["b"].AwaitJob(c.ctx, id))
 	c.must(c.nodes["b"].Reject(c.ctx, id, "not \x1b[2Jagreed"))
-	if failure := c.wantFailure("a", id, party.CodeRejected, "b"); failure.Message != "b rejected the job: not  [2Jagreed" {
-		t.Errorf("message %q", failure.Message)
+	if message := c.wantFailure("a", id, party.CodeRejected, "b"); message != "b rejected the job: not  [2Jagreed" {
+		t.Errorf("message %q", message)
 	}
 	c.stop("b")
 	c.start("c")
@@ -146,8 +146,8 @@ func TestPolicy(t *testing.T) {
 		"trust_combiner":   {Name: "x", Analysis: "count", TrustCombiner: true},
 	} {
 		id := c.submit("a", job)
-		if failure := c.wantFailure("a", id, party.CodeRejected, "b"); !strings.Contains(failure.Message, want) {
-			t.Errorf("%q does not mention %s", failure.Message, want)
+		if message := c.wantFailure("a", id, party.CodeRejected, "b"); !strings.Contains(message, want) {
+			t.Errorf("%q does not mention %s", message, want)
 		}
 		if events := c.events("b", id); !slices.Contains(events, "reject") || slices.Contains(events, "share") {
 			t.Errorf("b logged %v", events)
@@ -200,11 +200,11 @@ func TestCallback(t *testing.T) {
 	}
 	later := c.submit("a", named("later"))
 	c.wantCount(c.submit("a", countJob()), 4, "a")
-	if failure := c.wantFailure("a", c.submit("a", named("other")), party.CodeRejected, "b"); !strings.HasSuffix(failure.Message, "not today") {
-		t.Errorf("message %q", failure.Message)
+	if message := c.wantFailure("a", c.submit("a", named("other")), party.CodeRejected, "b"); !strings.HasSuffix(message, "not today") {
+		t.Errorf("message %q", message)
 	}
-	if failure := c.wantFailure("a", c.submit("a", named("unreadable")), jobs.CodeBadData, "b"); strings.Contains(failure.Message, "sixty") {
-		t.Errorf("message %q", failure.Message)
+	if message := c.wantFailure("a", c.submit("a", named("unreadable")), jobs.CodeBadData, "b"); strings.Contains(message, "sixty") {
+		t.Errorf("message %q", message)
 	}
 	c.approve(later, "b")
 	c.wantCount(later, 4, "a")

@@ -122,7 +122,7 @@ func TestReshareResumesAfterARestart(t *testing.T) {
 }
 
 func TestRestoreFromBeforeAChange(t *testing.T) {
-	for _, kind := range []string{"rekey"} {
+	for _, kind := range []string{"reshare", "rekey"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			c := started(t, 2, "a", "b", "c")

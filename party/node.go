@@ -93,7 +93,7 @@ func (n *Node) assemble(passphrase string) (err error) {
 	if err := n.connect(); err != nil {
 		return err
 	}
-	*opaque.Of(n) = n.mesh
+	*opaque.Of(&n.meshBox) = n.mesh
 	n.feed = feed.New(feed.Config{Ledger: n.ledger, Store: n.store, Mesh: n.mesh, Refused: n.refused, Peer: n.revisions.advance})
 	n.driver, err = runs.New(runs.Config{
 		Self: n.card.Name, Sign: n.self.SigningKey, Open: n.self.Open, Group: runsGroup(n.membership.acting()),
