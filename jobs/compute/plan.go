@@ -113,11 +113,11 @@ func newPlan(ctx context.Context, setting Setting, program Program, holders int)
 	}
 	p.Bytes = p.shares + busiest(p.sent)
 	p.Time = time.Duration(min(p.seconds, 9e9) * float64(time.Second))
-	if slices.ContainsFunc(p.Releases, func(r PlannedRelease) bool { return r.Precision > 0 }) {
-		p.Notes = append(p.Notes, "Real numbers are released with their approximation and rounding errors, which depend on the inputs.")
-	}
 	return p, nil
 }
+
+// errorsNote declares what flooding does not count: the errors that are no noise.
+const errorsNote = "Reals and comparisons are released with their approximation and rounding errors, which depend on the inputs."
 
 func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
 	s, err := compile(m, outputs, p.holders)
@@ -138,6 +138,10 @@ func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
 		p.KeySwitches += times * price.switches
 		p.Refreshes += times * price.refreshes
 		p.FloodedShares += times * price.flooded
+	}
+
+	if slices.ContainsFunc(outputs, func(o Output) bool { return !o.Value.Exact() }) && !slices.Contains(p.Notes, errorsNote) {
+		p.Notes = append(p.Notes, errorsNote)
 	}
 
 	var inputs []PlannedInput

@@ -101,6 +101,7 @@ func (r *run) smooth(name string, f func(float64) float64) function {
 		}
 		allowed := 1e-6 * max(math.Abs(f(lo)), math.Abs(f(hi)))
 		for degree := 7; degree < 256; degree = 2*degree + 1 {
+			r.spent += degreeCost * degree
 			// A series that converges geometrically errs by a few times the next terms.
 			c := portable.Interpolate(func(t float64) float64 { return f(float64((lo+hi)/2) + float64((hi-lo)/2*t)) }, 2*degree+1)
 			tail := 0.0
@@ -205,6 +206,7 @@ func (r *run) polynomial(args starlark.Tuple, kwargs []starlark.Tuple) (starlark
 		return nil, err
 	}
 	coefficients, err := numbers(collect(list))
+	r.spent += degreeCost * len(coefficients)
 	return x.with(x.real().Polynomial(coefficients...), 0), err
 }
 

@@ -15,6 +15,8 @@ import (
 const (
 	maxSize = 1 << 18
 	budget  = 1 << 24
+	// degreeCost is charged for each degree of a polynomial, which takes time to fit.
+	degreeCost = 64
 )
 
 var errTooLarge = fmt.Errorf("a value has over %d elements or characters", maxSize)

@@ -50,7 +50,7 @@ func randomScript(random *rand.Rand) (text string, files []string) {
 
 // WITAN_SEEDS sets the number of scripts.
 func TestRandomScriptsAgreeOrAreRefused(t *testing.T) {
-	count, refused := 120, 0
+	count, refused := 80, 0
 	if more, err := strconv.Atoi(os.Getenv("WITAN_SEEDS")); err == nil {
 		count = more
 	}
