@@ -29,6 +29,8 @@ type tuning struct {
 	// fuseWork is the most butterflies that a lift may repeat to save a launch,
 	// and fusePrimes the most source primes, which it takes one after another.
 	fuseWork, fusePrimes int
+	// spreadPrimes is the fewest source primes for which a lift into few rows gets a launch of its own.
+	spreadPrimes int
 	// redrawWork is the most coefficients of noise that a lift may draw again to save a launch.
 	redrawWork int
 	// scratchBytes bounds the scratch memory of a batch of key switches.
@@ -37,7 +39,7 @@ type tuning struct {
 	bounceBytes int
 }
 
-var defaultTuning = tuning{fuseWork: 3_500_000, fusePrimes: 3, redrawWork: 600_000, scratchBytes: 256 << 20, bounceBytes: 8 << 20}
+var defaultTuning = tuning{fuseWork: 3_500_000, fusePrimes: 3, spreadPrimes: 6, redrawWork: 600_000, scratchBytes: 256 << 20, bounceBytes: 8 << 20}
 
 const junkWord = 0xfeedfacecafebeef
 

@@ -20,8 +20,8 @@ func large() bool { return !testing.Short() && (onCard || os.Getenv("WITAN_LONG"
 // tunings force each way that the engine has to compute the same thing.
 var tunings = map[string]tuning{
 	"default": defaultTuning,
-	"fused":   {fuseWork: math.MaxInt, fusePrimes: 64, redrawWork: math.MaxInt, scratchBytes: 256 << 20, bounceBytes: 8 << 20},
-	"apart":   {fuseWork: -1, scratchBytes: 1, bounceBytes: 512 << 10},
+	"fused":   {fuseWork: math.MaxInt, fusePrimes: 64, spreadPrimes: 65, redrawWork: math.MaxInt, scratchBytes: 256 << 20, bounceBytes: 8 << 20},
+	"apart":   {fuseWork: -1, spreadPrimes: 2, scratchBytes: 1, bounceBytes: 512 << 10},
 }
 
 func TestOperationsEqualTheCPU(t *testing.T) {

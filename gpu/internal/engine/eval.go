@@ -75,9 +75,16 @@ func reads(terms []backend.Term, buf backend.Buffer) bool {
 
 // startIntegers puts the form's noise and lift into half, for args to go on from.
 func (r *ring) startIntegers(args *kernels.EvalArgs, half polys, form backend.Form) {
+	args.Src, args.Start = half.View, kernels.FromHalfway
+	if form.Coefficients {
+		args.Start = kernels.FromCanonical
+	}
 	lift := kernels.LiftArgs{Transform: uint64(flag(!form.Coefficients))}
 	if form.Lift != nil {
 		lift.Source = r.liftSource(half, form.Lift)
+		if len(form.Noise) == 0 && len(form.Lift.Digits) == 0 && r.spread(half, &lift, form.Lift.Src.Basis) {
+			return
+		}
 	}
 	if n := form.Noise; len(n) == 1 && n[0].Distribution != backend.Flood && half.count()*half.basis.Len()*r.n <= r.b.tuning.redrawWork {
 		lift.Redraw, lift.Noise[0] = r.noise(&n[0])
@@ -86,10 +93,6 @@ func (r *ring) startIntegers(args *kernels.EvalArgs, half polys, form backend.Fo
 		args.Wipe, args.WipeWords = r.drawNoise(&lift, half.count(), form.Noise)
 	}
 	r.launchLift(half, &lift)
-	args.Src, args.Start = half.View, kernels.FromHalfway
-	if form.Coefficients {
-		args.Start = kernels.FromCanonical
-	}
 }
 
 // addTerms adds as many terms as fit, and returns the others.

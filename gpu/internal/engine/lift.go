@@ -25,6 +25,22 @@ func (r *ring) launchLift(dst polys, args *kernels.LiftArgs) {
 	launch(r.b, r.columnLaunch(kernel, dst), args)
 }
 
+// fewEntries make too few tiles to occupy a card.
+const fewEntries = 32 * 2048
+
+// spread does a lift from many primes into few rows, and reports whether it was one.
+func (r *ring) spread(dst polys, args *kernels.LiftArgs, digit backend.Basis) bool {
+	if args.Source.State != kernels.Scaled || digit.Len() < r.b.tuning.spreadPrimes || dst.count()*dst.basis.Len()*r.n > fewEntries {
+		return false
+	}
+	launch(r.b, kernels.Launch{Kernel: kernels.Extend, X: dst.count() * r.n / 256, Y: dst.basis.Len(), Threads: 256},
+		&kernels.ExtendArgs{Batch: r.batch(dst), Dst: dst.View, Source: args.Source, Digit: uint64(digit)})
+	if args.Transform != 0 {
+		r.forwardColumns(dst, dst)
+	}
+	return true
+}
+
 // liftSource prepares the source of a lift into dst.
 func (r *ring) liftSource(dst polys, l *backend.Lift) kernels.Source {
 	digits := l.Digits

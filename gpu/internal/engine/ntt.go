@@ -9,14 +9,18 @@ func (r *ring) NTT(dst, src backend.Polys) error {
 	return r.b.do(r.p.CheckPair(dst, src), func() {
 		out := r.resolve(dst)
 		half := r.workspace(out)
-		l := r.columnLaunch(kernels.NTTForwardColumns, out)
-		launch(r.b, l, &kernels.PassArgs{Batch: r.batch(out), Dst: half.View, Src: r.resolve(src).View})
+		r.forwardColumns(half, r.resolve(src))
 		r.forwardRows(out, half)
 	})
 }
 
 func (r *ring) InverseNTT(dst, src backend.Polys) error {
 	return r.b.do(r.p.CheckPair(dst, src), func() { r.inverseNTT(r.resolve(dst), r.resolve(src)) })
+}
+
+// forwardColumns starts a forward transform.
+func (r *ring) forwardColumns(dst, src polys) {
+	launch(r.b, r.columnLaunch(kernels.NTTForwardColumns, dst), &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: src.View})
 }
 
 // forwardRows finishes a forward transform.

@@ -158,6 +158,13 @@ type LiftArgs struct {
 	Redraw     Draw
 }
 
+type ExtendArgs struct {
+	Batch  Batch
+	Dst    View
+	Source Source
+	Digit  uint64
+}
+
 type KeySwitchArgs struct {
 	Batch              Batch
 	Dst, Extended, Src View

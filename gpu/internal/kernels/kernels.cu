@@ -2,6 +2,7 @@
 #include "decode.cuh"
 #include "dot.cuh"
 #include "eval.cuh"
+#include "extend.cuh"
 #include "fft.cuh"
 #include "keyswitch.cuh"
 #include "lift.cuh"

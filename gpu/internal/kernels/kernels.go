@@ -29,6 +29,7 @@ const (
 	Decode
 	Dot
 	Eval
+	Extend
 	FFT
 	Fill
 	KeySwitch
@@ -49,8 +50,8 @@ const (
 )
 
 var names = [Count]string{
-	"copy_rows", "decode", "dot", "eval", "fft", "fill", "key_switch", "lift_integers", "lift_scaled", "lift_unfinished",
-	"noise",
+	"copy_rows", "decode", "dot", "eval", "extend_coefficients", "fft", "fill", "key_switch",
+	"lift_integers", "lift_scaled", "lift_unfinished", "noise",
 	"ntt_forward_columns", "ntt_inverse_columns", "ntt_inverse_rows", "pack", "sum", "sum_inverse_rows", "tensor", "unpack",
 }
 

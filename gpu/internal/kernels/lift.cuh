@@ -60,10 +60,6 @@ template <bool scaled> INLINE void extend(u64 (&x)[8], const LiftArgs &a, u32 d,
   EACH(e) overflow[e] = 0.5;
   await_earlier_kernels();
   t.load(next, s.polys.row(poly, i, t.log_n), halfway);
-  if (threadIdx.x < 64 && sources > 1) { // else each source would wait for its constants
-    if (threadIdx.x < sources - 1) prefetch_l1(weight + threadIdx.x);
-    if (digit >> threadIdx.x & 1) prefetch_l1(&a.batch.prime(threadIdx.x).inverse);
-  }
 #pragma unroll 1
   for (;; i = lowest(digit), w = load(weight++)) {
     EACH(e) y[e] = next[e];
