@@ -63,6 +63,7 @@ type Backend struct {
 	host    pool // pinned memory for OnHost buffers
 	staging pool // pinned memory that the host touches
 	live    int64
+	fresh   []*buffer
 	staged  []kernels.Memory
 	bounce  bounce
 	tables  tableCache
@@ -159,6 +160,7 @@ func (b *Backend) fail(err error) {
 // wait returns once the device is idle, even after an error: kernels may still be
 // using the caller's memory.
 func (b *Backend) wait() {
+	b.watchFresh()
 	if b.busy {
 		if err := b.driver.Sync(); err != nil {
 			b.fail(fmt.Errorf("cuda: %w", err))

@@ -40,6 +40,21 @@ func (b *Backend) recycle(m kernels.Memory) {
 	}
 }
 
+// maxFresh bounds the buffers that the garbage collector cannot reclaim yet.
+const maxFresh = 16
+
+// watchFresh hands the new buffers to the garbage collector. That takes as long as
+// allocating them, so it waits until the host is idle, and most scratch is gone.
+func (b *Backend) watchFresh() {
+	for _, buf := range b.fresh {
+		if buf.memory.Size > 0 {
+			buf.cleanup = runtime.AddCleanup(buf, b.lose, buf.memory)
+		}
+	}
+	clear(b.fresh)
+	b.fresh = b.fresh[:0]
+}
+
 func (b *Backend) lose(m kernels.Memory) {
 	b.lostMu.Lock()
 	defer b.lostMu.Unlock()
@@ -68,12 +83,13 @@ func (r *ring) Alloc(basis backend.Basis, count int, place backend.Place) (backe
 		}
 		if b.err != nil {
 			b.recycle(buf.memory)
+		} else if b.fresh = append(b.fresh, buf); len(b.fresh) == maxFresh {
+			b.watchFresh()
 		}
 	})
 	if err != nil {
 		return backend.Polys{}, err
 	}
-	buf.cleanup = runtime.AddCleanup(buf, b.lose, buf.memory)
 	return backend.Whole(buf, basis), nil
 }
 

@@ -52,10 +52,12 @@ func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form, invert 
 		half = r.borrow(dst.basis, dst.count())
 	}
 	r.startIntegers(&args, half, form)
-	if inPlace && form.Coefficients && args.TermCount == 0 && args.WipeWords == 0 && !invert {
-		return
+	switch more := args.TermCount > 0 || args.WipeWords > 0 || invert; {
+	case more || (form.Coefficients && !inPlace):
+		r.launchEval(dst, &args)
+	case !form.Coefficients:
+		r.forwardRows(dst, half)
 	}
-	r.launchEval(dst, &args)
 	if !inPlace && len(form.Noise) > 0 {
 		r.erase(args.Src)
 	}

@@ -25,7 +25,7 @@ func (r *ring) forwardColumns(dst, src polys) {
 
 // forwardRows finishes a forward transform.
 func (r *ring) forwardRows(dst, half polys) {
-	r.launchEval(dst, &kernels.EvalArgs{Src: half.View, Start: kernels.FromHalfway})
+	launch(r.b, r.rowLaunch(kernels.NTTForwardRows, dst), &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: half.View})
 }
 
 func (r *ring) inverseNTT(dst, src polys) {

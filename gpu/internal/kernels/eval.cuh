@@ -70,12 +70,7 @@ KERNEL(eval, EvalArgs, 128, 5) {
     EACH(e) sum[e] = src[32 * e];
   }
   if (a.start == FROM_HALFWAY) {
-    with_arithmetic(p, [&](auto f) {
-      typename decltype(f)::Value v[8];
-      EACH(e) v[e] = f.from_raw(sum[e]);
-      forward_rows(f, v, p, c.index, log_n);
-      EACH(e) sum[e] = f.settle(v[e]);
-    });
+    forward_rows(sum, p, c.index, log_n);
     redeal<1, 32, Wide>(sum);
   }
 #pragma unroll 1

@@ -38,6 +38,7 @@ const (
 	LiftUnfinished
 	Noise
 	NTTForwardColumns
+	NTTForwardRows
 	NTTInverseColumns
 	NTTInverseRows
 	Pack
@@ -52,7 +53,8 @@ const (
 var names = [Count]string{
 	"copy_rows", "decode", "dot", "eval", "extend_coefficients", "fft", "fill", "key_switch",
 	"lift_integers", "lift_scaled", "lift_unfinished", "noise",
-	"ntt_forward_columns", "ntt_inverse_columns", "ntt_inverse_rows", "pack", "sum", "sum_inverse_rows", "tensor", "unpack",
+	"ntt_forward_columns", "ntt_forward_rows", "ntt_inverse_columns", "ntt_inverse_rows",
+	"pack", "sum", "sum_inverse_rows", "tensor", "unpack",
 }
 
 // String returns the kernel's name in the source.

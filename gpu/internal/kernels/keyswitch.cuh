@@ -34,12 +34,7 @@ INLINE void transform_digit(const KeySwitchArgs &a, Chunk c, u32 d, bool own, u3
     EACH(e) slot<32, 1 + 32>(warp(), e) = x[e];
     return;
   }
-  with_arithmetic(p, [&](auto f) {
-    typename decltype(f)::Value v[8];
-    EACH(e) v[e] = f.from_raw(x[e]);
-    forward_rows(f, v, p, c.index, log_n);
-    EACH(e) x[e] = f.settle(v[e]);
-  });
+  forward_rows(x, p, c.index, log_n);
   __syncwarp();
   EACH(e) slot<1, 1 + 32>(warp(), e) = x[e];
 }

@@ -1,4 +1,4 @@
-// Transforms with nothing fused in. The forward row pass is eval.cuh's.
+// Transforms with nothing fused in.
 #pragma once
 #include "columns.cuh"
 #include "rows.cuh"
@@ -23,6 +23,21 @@ KERNEL(ntt_forward_columns, PassArgs, 256, 4) {
   share_root(root, false);
   start_forward(x, p, t);
   t.store(a.dst.row(t.k, i, t.log_n), x, true);
+}
+
+KERNEL(ntt_forward_rows, PassArgs, 128, 7) {
+  u32 log_n = a.batch.log_n, i = a.batch.falling();
+  Chunk c = Chunk::mine(a.batch);
+  Prime p = a.batch.prime(i);
+  const u64 *src = a.src.row(c.k, i, log_n) + c.entry(0);
+  await_earlier_kernels();
+  if (!c.exists(log_n)) return;
+  u64 x[8];
+  EACH(e) x[e] = src[32 * e];
+  forward_rows(x, p, c.index, log_n);
+  redeal<1, 32, Wide>(x);
+  u64 *dst = a.dst.row(c.k, i, log_n) + c.entry(0);
+  EACH(e) dst[32 * e] = Wide(p).canonical(x[e]);
 }
 
 KERNEL(ntt_inverse_rows, PassArgs, 128, 8) {

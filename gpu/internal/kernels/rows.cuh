@@ -55,16 +55,22 @@ template <class F> struct RowRoots {
   }
 };
 
-// Takes values 32 apart, and leaves each lane eight neighbours.
-template <class F> INLINE void forward_rows(const F &f, typename F::Value (&v)[8], const Prime &p, u32 chunk, u32 log_n) {
-  RowRoots<F> roots(p, false, chunk, log_n);
-  forward_round<4>(f, v, roots.round(1));
-  Roots<F> next = roots.round(8 + lane() / 4);
-  redeal<32, 4, F>(v);
-  forward_round<4>(f, v, next);
-  next = roots.last_round();
-  redeal<4, 1, F>(v);
-  forward_round<2>(f, v, next);
+// Takes what the forward column pass left to entries below 3q, dealt with spacing 1.
+INLINE void forward_rows(u64 (&x)[8], const Prime &p, u32 chunk, u32 log_n) {
+  with_arithmetic(p, [&](auto f) {
+    typedef decltype(f) F;
+    RowRoots<F> roots(p, false, chunk, log_n);
+    typename F::Value v[8];
+    EACH(e) v[e] = f.from_raw(x[e]);
+    forward_round<4>(f, v, roots.round(1));
+    Roots<F> next = roots.round(8 + lane() / 4);
+    redeal<32, 4, F>(v);
+    forward_round<4>(f, v, next);
+    next = roots.last_round();
+    redeal<4, 1, F>(v);
+    forward_round<2>(f, v, next);
+    EACH(e) x[e] = f.settle(v[e]);
+  });
 }
 
 // Takes canonical entries to what the inverse column pass starts from.
