@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/witan-fhe/witan/internal/api"
 	"github.com/witan-fhe/witan/internal/loopback"
@@ -107,7 +108,17 @@ func (s *simulation) reshare(ctx context.Context, c plannedChange) error {
 			return err
 		}
 	}
-	if err := s.each(ctx, slices.Concat(c.from.Members, c.Add), func(ctx context.Context, n *node) error {
+	// Those who leave approve too, since it may take them to reach the old
+	// threshold. If it does not, they may never hear of the end.
+	leaving, dismiss := context.WithCancel(ctx)
+	var leavers sync.WaitGroup
+	defer leavers.Wait()
+	defer dismiss()
+	for _, name := range c.Remove {
+		n := s.node(name)
+		leavers.Go(func() { _ = n.do(leaving, func(ctx context.Context) error { return n.agree(ctx, id, n != proposer) }) })
+	}
+	if err := s.each(ctx, c.to.Members, func(ctx context.Context, n *node) error {
 		if err := n.start(); err != nil {
 			return err
 		}
@@ -120,6 +131,7 @@ func (s *simulation) reshare(ctx context.Context, c plannedChange) error {
 	}); err != nil {
 		return err
 	}
+	dismiss()
 	// A party that comes back later does so as a newcomer.
 	return s.each(ctx, c.Remove, func(_ context.Context, n *node) error {
 		<-n.kill(false)

@@ -154,7 +154,8 @@ func (a *app) reshareCommand() *cobra.Command {
 		Use:   "reshare",
 		Short: "Propose other members, another threshold or fresh shares, under the same key",
 		Long: `Propose a resharing and print its id. The others answer it as they would a job,
-with 'witan job show' and 'witan job approve'. With no flags it renews all shares.
+with 'witan job show' and 'witan job approve'. It needs every member of the new
+group, and a threshold of the present one. With no flags it renews all shares.
 
 A threshold of the old shares can decrypt forever. To shut a former member out
 of later jobs for certain, follow with 'witan group rekey'.`,
