@@ -158,6 +158,18 @@ func TestLiftIsTheCentredRepresentative(t *testing.T) {
 	})
 }
 
+func TestLiftOfAFormEqualsTwoSteps(t *testing.T) {
+	onEveryUnit(t, func(f fixture) {
+		terms := []backend.Term{{X: backend.Of(f.fill(0b11, 2)), Y: backend.Of(f.fill(0b11, 1))}}
+		noise := []backend.Noise{{Stream: testStream, Distribution: backend.Error}}
+		src, got, want := f.alloc(0b11, 2), f.alloc(0b1100, 2), f.alloc(0b1100, 2)
+		f.must(f.Eval(got, backend.Form{Lift: &backend.Lift{Src: src, Terms: terms, Noise: noise}}))
+		f.must(f.Eval(src, backend.Form{Terms: terms, Noise: noise}))
+		f.must(f.Eval(want, backend.Form{Lift: &backend.Lift{Src: src}}))
+		f.expectSame(got, want)
+	})
+}
+
 func TestMalformedCallsAreErrors(t *testing.T) {
 	f := newFixture(t, Options{}, 8, primesBelow(8, 50, 40))
 	v, freed := f.fill(0b11, 2), f.fill(0b11, 2)
@@ -178,6 +190,8 @@ func TestMalformedCallsAreErrors(t *testing.T) {
 		"cannot multiply":  f.Tensor(backend.Tensor{Dst: v, A: v, B: v}),
 		"cannot switch":    f.KeySwitch(backend.KeySwitch{}),
 		"not finite":       f.Encode(v.At(0), backend.Reals{Values: append(make([]float64, f.n-1), math.NaN()), Scale: 1}),
+		"beyond its bound": f.Encode(v.At(0), backend.Reals{Values: append(make([]float64, f.n-2), 3, 4), Scale: 1, MaxSquare: 24}),
+		"not reduced":      f.WriteSlots(v.At(0), append(make([]uint64, 2*f.n-1), f.p.Primes[1])),
 		"cannot run":       unknown,
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
