@@ -106,7 +106,7 @@ func (a *attempt) roundAt(number int) (round *protocol.Round, err error) {
 	switch {
 	case t.round != nil:
 	case number == 1:
-		t.round, err = a.plan.round(a.public())
+		t.round, err = a.round(a.public())
 	default:
 		var first *protocol.Outcome
 		if first, err = a.finalize(1); err == nil {
