@@ -14,7 +14,7 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
-    ldflags: &ldflags ["-s -w -X main.version={{ .Version }}"]
+    ldflags: &ldflags ["-s -w -X main.version={{ .Version }} -X main.commit={{ .FullCommit }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - id: cuda
     main: ./cmd/witan

@@ -15,8 +15,8 @@ import (
 	"github.com/witan-fhe/witan/gpu"
 )
 
-// version is set by the linker in a release.
-var version string
+// version and commit are set by the linker in a release.
+var version, commit string
 
 type buildInfo struct {
 	Version  string   `json:"version"`
@@ -27,7 +27,7 @@ type buildInfo struct {
 }
 
 func build() buildInfo {
-	b := buildInfo{version, "unknown", []string{"cpu"}, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	b := buildInfo{version, cmp.Or(commit, "unknown"), []string{"cpu"}, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 	if gpu.Built() {
 		b.Backends = append(b.Backends, "cuda")
 	}
