@@ -45,8 +45,7 @@ archives:
     files: *archived
 
 nfpms:
-  - &package
-    id: cpu
+  - id: cpu
     ids: [cpu]
     formats: [deb]
     file_name_template: "{{ .ConventionalFileName }}"
@@ -72,14 +71,6 @@ nfpms:
       - {src: bin/share/completions/witan.bash, dst: /usr/share/bash-completion/completions/witan}
       - {src: bin/share/completions/witan.zsh, dst: /usr/share/zsh/vendor-completions/_witan}
       - {src: bin/share/completions/witan.fish, dst: /usr/share/fish/vendor_completions.d/witan.fish}
-  - <<: *package
-    id: cuda
-    ids: [cuda]
-    package_name: witan-cuda
-    provides: [witan]
-    conflicts: [witan]
-    replaces: [witan]
-    dependencies: [passwd, libc6]
 
 checksum:
   name_template: checksums.txt
