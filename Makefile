@@ -11,9 +11,10 @@ CUDA_ENV = CGO_ENABLED=1 \
 	CGO_LDFLAGS="$(TOOLKIT:%=-L%/lib64/stubs) $(TOOLKIT:%=-L%/lib/stubs)"
 
 # Fused multiply-adds would round differently from the CPU. The kernels use nothing
-# newer than PTX 7.8, and saying so lets every CUDA 12 driver load them.
+# newer than PTX 7.8, and saying so lets every CUDA 12 driver load them. nvcc puts a
+# hash of the checkout's path in private names, which must not reach the committed file.
 COMPILE = $(CUDA_HOME)/bin/nvcc -ptx -arch=compute_75 -std=c++17 --fmad=false -o $(1).raw $(KERNELS)/kernels.cu && \
-	sed -e 's/^\.version .*/.version 7.8/' -e '/^$$/d' $(1).raw >$(1) && rm $(1).raw
+	sed -e 's/^\.version .*/.version 7.8/' -e 's/_INTERNAL_[0-9a-f]\{8\}_/_INTERNAL_00000000_/g' -e '/^$$/d' $(1).raw >$(1) && rm $(1).raw
 
 .PHONY: build cuda cuda-tests test-cuda test-kernels vet-cuda lint-cuda ptx check-ptx
 
