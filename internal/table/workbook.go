@@ -16,6 +16,7 @@ import (
 const (
 	MaxWorkbookBytes = 256 << 20
 	maxUnzippedBytes = 1 << 30
+	maxDeflateRatio  = 1032
 )
 
 // withWorkbook runs use on the parsed workbook. Everything stays in memory:
@@ -24,8 +25,9 @@ func (t *Table) withWorkbook(f *File, use func(*excelize.File) error) error {
 	if f.Size() > MaxWorkbookBytes {
 		return t.errorf(0, "the workbook is larger than the limit of %d MiB; save it as CSV", MaxWorkbookBytes>>20)
 	}
-	book, err := excelize.OpenReader(io.NewSectionReader(f, 0, f.Size()),
-		excelize.Options{UnzipSizeLimit: maxUnzippedBytes, UnzipXMLSizeLimit: maxUnzippedBytes})
+	// excelize allocates whatever size an entry declares, even if the file could not hold it.
+	limit := min(maxUnzippedBytes, maxDeflateRatio*f.Size())
+	book, err := excelize.OpenReader(io.NewSectionReader(f, 0, f.Size()), excelize.Options{UnzipSizeLimit: limit, UnzipXMLSizeLimit: limit})
 	if err != nil {
 		return t.errorf(0, "not a readable .xlsx workbook (%v); save it again as .xlsx or CSV", err)
 	}
