@@ -10,12 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/party/internal/store"
 )
 
 // A scope is a folder of the shelf, and the first element of its runs' labels.
@@ -88,20 +88,9 @@ func (s *shelf) writeFile(path string, durable bool, pieces ...[]byte) (err erro
 		return errors.Join(err, os.Remove(f.Name()))
 	}
 	if durable {
-		return errors.Join(syncDir(filepath.Dir(path)), syncDir(s.dir))
+		return errors.Join(store.SyncDir(filepath.Dir(path)), store.SyncDir(s.dir))
 	}
 	return nil
-}
-
-func syncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // It cannot, and journals renames instead.
-	}
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }
 
 // blobHeader follows its own length in four bytes, and precedes the parts.

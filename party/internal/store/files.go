@@ -100,7 +100,7 @@ func writeFrom(path string, write func(io.Writer) error) error {
 		err = os.Rename(f.Name(), path)
 	}
 	if err == nil {
-		err = syncDir(dir)
+		err = SyncDir(dir)
 	}
 	if err != nil {
 		return Unwritable(path, err)
@@ -110,7 +110,8 @@ func writeFrom(path string, write func(io.Writer) error) error {
 
 const partialPattern = ".partial-*"
 
-func syncDir(dir string) error {
+// SyncDir returns once the names in a folder are on the disk.
+func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" {
 		return nil // Folders cannot be flushed there.
 	}

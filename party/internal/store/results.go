@@ -18,7 +18,7 @@ func (s *Store) resultPath(name string) string { return filepath.Join(s.home, Re
 // operator may delete its file to free the disk.
 func (s *Store) PutResult(name string, result []byte) error {
 	dir := filepath.Join(s.home, ResultsDir)
-	if err := errors.Join(os.MkdirAll(dir, 0o700), syncDir(s.home)); err != nil {
+	if err := errors.Join(os.MkdirAll(dir, 0o700), SyncDir(s.home)); err != nil {
 		return Unwritable(dir, err)
 	}
 	return writeFrom(s.resultPath(name), func(f io.Writer) error {

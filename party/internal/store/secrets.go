@@ -138,7 +138,7 @@ func (s *Store) emptyTrash() error {
 			return Unwritable(s.secretPath(file), err)
 		}
 	}
-	if err := syncDir(dir); err != nil {
+	if err := SyncDir(dir); err != nil {
 		return Unwritable(dir, err)
 	}
 	return s.PutRecords(emptied)

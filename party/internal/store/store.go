@@ -52,7 +52,7 @@ func Create(home, passphrase string, private []byte) (*Store, error) {
 		_, err := tx.CreateBucket(bucket)
 		return err
 	})
-	if err = errors.Join(err, syncDir(home)); err != nil {
+	if err = errors.Join(err, SyncDir(home)); err != nil {
 		return nil, errors.Join(Unwritable(s.path(), err), s.db.Close())
 	}
 	return s, nil
