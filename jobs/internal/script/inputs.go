@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -215,20 +216,13 @@ func (r *run) column(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Val
 		fill, fits = unitsOf(table.FromFloat(fill), q.decimals)
 	}
 	if err != nil || !fits {
-		return nil, firstOf(err, fmt.Errorf("fill must have at most %d decimals", q.decimals))
+		return nil, cmp.Or(err, fmt.Errorf("fill must have at most %d decimals", q.decimals))
 	}
 	key := inputKey{term, party.Name, fill}
 	if r.inputs[key] == nil {
 		r.inputs[key] = r.newColumn(&q, key)
 	}
 	return r.inputs[key], nil
-}
-
-func firstOf(err, otherwise error) error {
-	if err != nil {
-		return err
-	}
-	return otherwise
 }
 
 func (r *run) newColumn(q *request, key inputKey) *secret {
