@@ -77,6 +77,11 @@ type Ring interface {
 	Tensor(op Tensor) error
 	// KeySwitch applies an evaluation key.
 	KeySwitch(op KeySwitch) error
+	// Linear multiplies a ciphertext by a plaintext matrix.
+	Linear(op Linear) error
+	// Interleave stores src, which must not overlap dst, as diagonals first, first+1
+	// and so on: of diagonal t, it keeps the entries j with j ≡ t modulo dst.Run.
+	Interleave(dst Diagonals, first int, src Polys) error
 	// Dot sets out[k·primes+i] to Σ_j x[k][j]·y[k][j] modulo the i-th prime of x.Basis.
 	Dot(out []uint64, x Polys, y Operand) error
 

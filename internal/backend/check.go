@@ -100,28 +100,42 @@ func (p *Params) CheckTensor(op Tensor) error {
 
 // CheckKeySwitch checks the argument of KeySwitch.
 func (p *Params) CheckKeySwitch(op KeySwitch) error {
-	basis := op.Dst[0].Basis
-	if op.Special == 0 || op.Special&basis != 0 || !p.All().Covers(op.Special) || op.Dst[1].Basis != basis {
-		return fmt.Errorf("backend: cannot switch keys over primes %#x with special primes %#x", basis, op.Special)
+	basis := op.Basis()
+	if !basis.Covers(op.Dst[0].Basis) || op.Dst[1].Basis != op.Dst[0].Basis {
+		return fmt.Errorf("backend: cannot switch keys from primes %#x to %#x and %#x", basis, op.Dst[0].Basis, op.Dst[1].Basis)
+	}
+	err := cmp.Or(p.checkDigits(op.Digits, basis, op.Special), p.CheckView(op.Src, basis), p.checkGalois(max(op.Galois, 1)),
+		p.checkKey(&op.Key, len(op.Digits), basis|op.Special))
+	for h, add := range op.Add {
+		if err = cmp.Or(err, p.CheckPair(op.Dst[h], op.Src)); add.Buf != nil {
+			err = cmp.Or(err, p.CheckView(add, basis), checkLength("polynomials", add.Count, op.Src.Count))
+		}
+	}
+	return err
+}
+
+// checkDigits checks that the digits partition basis, and that special lies outside it.
+func (p *Params) checkDigits(digits []Basis, basis, special Basis) error {
+	if special == 0 || special&basis != 0 || !p.All().Covers(special) {
+		return fmt.Errorf("backend: cannot switch keys over primes %#x with special primes %#x", basis, special)
 	}
 	rest := basis
-	for _, digit := range op.Digits {
+	for _, digit := range digits {
 		if digit == 0 || !rest.Covers(digit) {
 			return fmt.Errorf("backend: digit %#x is empty, repeated or outside primes %#x", digit, basis)
 		}
 		rest &^= digit
 	}
-	err := cmp.Or(checkLength("primes in digits", (basis&^rest).Len(), basis.Len()), p.checkGalois(max(op.Galois, 1)))
-	for h, key := range op.Key {
-		if !key.Present() || key.Repeat > 1 || key.Galois != nil || (key.Uniform == nil && key.Polys.Count < len(op.Digits)) {
-			return fmt.Errorf("backend: the key does not hold %d plain digits", len(op.Digits))
-		}
-		err = cmp.Or(err, p.CheckPair(op.Dst[h], op.Src), p.checkOperand(key, basis|op.Special))
-		if op.Add[h].Buf != nil {
-			err = cmp.Or(err, p.CheckPair(op.Dst[h], op.Add[h]))
+	return checkLength("primes in digits", (basis &^ rest).Len(), basis.Len())
+}
+
+func (p *Params) checkKey(key *[2]Operand, digits int, basis Basis) error {
+	for _, half := range key {
+		if !half.Present() || half.Repeat > 1 || half.Galois != nil || (half.Uniform == nil && half.Polys.Count < digits) {
+			return fmt.Errorf("backend: the key does not hold %d plain digits", digits)
 		}
 	}
-	return err
+	return cmp.Or(p.checkOperand(key[0], basis), p.checkOperand(key[1], basis))
 }
 
 func (p *Params) checkTerm(t *Term, basis Basis) error {

@@ -11,11 +11,12 @@ type Tensor struct {
 
 // KeySwitch sets, for each polynomial k of Src and h = 0, 1,
 //
-//	x = Σ_d Lift(Src[k] modulo Digits[d]) · Key[h][d]   over Dst's primes and Special,
-//	Dst[h][k] = σ(Add[h][k] + (x − Lift(x modulo Special)) / P),
+//	x = P·Add[h][k] + Σ_d Lift(Src[k] modulo Digits[d]) · Key[h][d],
+//	Dst[h][k] = σ((x − Lift(x modulo P·R)) / (P·R)),
 //
-// where P is the product of Special and σ is X → X^Galois. Digits partition
-// Dst's primes. Dst overlaps no input.
+// where P is the product of Special and σ is X → X^Galois. Digits are disjoint, and
+// x is over their primes and Special. They include Dst's primes, and R is the product
+// of any others: the division then rescales too. Dst overlaps no input.
 type KeySwitch struct {
 	Dst [2]Polys
 	Src Polys
@@ -25,6 +26,14 @@ type KeySwitch struct {
 	Special Basis
 	Add     [2]Polys // either may be absent
 	Galois  uint64   // 0 means 1
+}
+
+// Basis returns the primes of all digits.
+func (op *KeySwitch) Basis() (basis Basis) {
+	for _, digit := range op.Digits {
+		basis |= digit
+	}
+	return basis
 }
 
 // Reals are N numbers per polynomial on the host: its coefficients, or with
