@@ -68,18 +68,24 @@ func (r *ring) Alloc(basis backend.Basis, count int, _ backend.Place) (backend.P
 }
 
 func (r *ring) alloc(basis backend.Basis, count int) backend.Polys {
-	buf := &buffer{owner: r.b, n: r.n, rows: count * basis.Len()}
-	buf.slab.Store(r.b.take(buf.rows * r.n))
-	live, bytes := &r.b.live, 8*int64(buf.rows*r.n)
+	return backend.Whole(r.b.newBuffer(count*basis.Len(), r.n), basis)
+}
+
+func (b *Backend) newBuffer(rows, n int) *buffer {
+	buf := &buffer{owner: b, n: n, rows: rows}
+	buf.slab.Store(b.take(rows * n))
+	live, bytes := &b.live, 8*int64(rows*n)
 	live.Add(bytes)
 	buf.cleanup = runtime.AddCleanup(buf, func(bytes int64) { live.Add(-bytes) }, bytes)
-	return backend.Whole(buf, basis)
+	return buf
 }
 
 // row returns polynomial k of a checked view, modulo prime i.
 func (r *ring) row(v backend.Polys, k, i int) []uint64 {
 	return v.Buf.(*buffer).slab.Load().row(v.Row(k, i), r.n)
 }
+
+var errFreed = errors.New("cpu: a buffer is used after it was freed")
 
 // usable checks that each view that is present is live memory of this ring.
 func (r *ring) usable(views ...backend.Polys) error {
@@ -92,7 +98,7 @@ func (r *ring) usable(views ...backend.Polys) error {
 			return errors.New("cpu: a buffer belongs to another backend or ring degree")
 		}
 		if buf.slab.Load() == nil {
-			return errors.New("cpu: a buffer is used after it was freed")
+			return errFreed
 		}
 	}
 	return nil

@@ -114,3 +114,12 @@ func finishWideAVX512(row *uint64, n int, w uint64, quotient uint64, c *[8]uint6
 
 //go:noescape
 func productsWide(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)
+
+//go:noescape
+func productsShortAVX2(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)
+
+//go:noescape
+func addMultipleAVX2(dst *uint32, x *uint32, n int, factor uint32)
+
+//go:noescape
+func digitAVX2(dst *uint64, src *uint64, n int, q uint64, field *[4]uint64)

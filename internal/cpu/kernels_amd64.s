@@ -4540,3 +4540,203 @@ term:
 	CMPQ    AX, CX
 	JB      entries
 	RET
+
+// func productsShortAVX2(dst *uint64, n int, terms *[8][3]uintptr, count int, constant uint64, c *[8]uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·productsShortAVX2(SB), NOSPLIT, $0-48
+	MOVQ         c+40(FP), AX
+	VPBROADCASTQ 8(AX), Y0
+	VPBROADCASTQ 16(AX), Y1
+	VMOVUPD      roundingBias<>+0(SB), Y2
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+8(FP), CX
+	SHLQ         $0x03, CX
+	XORQ         DX, DX
+
+vectors:
+	MOVQ         terms+16(FP), BX
+	MOVQ         count+24(FP), SI
+	VPBROADCASTQ constant+32(FP), Y3
+	VPBROADCASTQ constant+32(FP), Y4
+	VPBROADCASTQ constant+32(FP), Y5
+	VPBROADCASTQ constant+32(FP), Y6
+
+term:
+	MOVQ         (BX), DI
+	MOVQ         DX, R8
+	ANDQ         16(BX), R8
+	ADDQ         8(BX), R8
+	MOVQ         $0x00000020, R9
+	ANDQ         16(BX), R9
+	VMOVUPD      (DI)(DX*1), Y7
+	VPMULUDQ     (R8), Y7, Y7
+	VPADDQ       Y7, Y3, Y3
+	ADDQ         R9, R8
+	VMOVUPD      32(DI)(DX*1), Y7
+	VPMULUDQ     (R8), Y7, Y7
+	VPADDQ       Y7, Y4, Y4
+	ADDQ         R9, R8
+	VMOVUPD      64(DI)(DX*1), Y7
+	VPMULUDQ     (R8), Y7, Y7
+	VPADDQ       Y7, Y5, Y5
+	ADDQ         R9, R8
+	VMOVUPD      96(DI)(DX*1), Y7
+	VPMULUDQ     (R8), Y7, Y7
+	VPADDQ       Y7, Y6, Y6
+	ADDQ         R9, R8
+	ADDQ         $0x00000018, BX
+	DECQ         SI
+	JNZ          term
+	VPSRLQ       $0x20, Y3, Y7
+	VPAND        low32<>+0(SB), Y3, Y3
+	VORPD        integerBias<>+0(SB), Y7, Y7
+	VSUBPD       integerBias<>+0(SB), Y7, Y7
+	VORPD        integerBias<>+0(SB), Y3, Y3
+	VSUBPD       integerBias<>+0(SB), Y3, Y3
+	VMULPD       twoTo32<>+0(SB), Y7, Y7
+	VMOVUPD      Y2, Y8
+	VFMADD231PD  Y1, Y7, Y8
+	VSUBPD       Y2, Y8, Y8
+	VFNMADD231PD Y0, Y8, Y7
+	VADDPD       Y7, Y3, Y3
+	VMOVUPD      Y2, Y7
+	VFMADD231PD  Y1, Y3, Y7
+	VSUBPD       Y2, Y7, Y7
+	VFNMADD231PD Y0, Y7, Y3
+	VADDPD       Y0, Y3, Y7
+	VBLENDVPD    Y3, Y7, Y3, Y3
+	VADDPD       integerBias<>+0(SB), Y3, Y3
+	VXORPD       integerBias<>+0(SB), Y3, Y3
+	VMOVUPD      Y3, (AX)(DX*1)
+	VPSRLQ       $0x20, Y4, Y3
+	VPAND        low32<>+0(SB), Y4, Y4
+	VORPD        integerBias<>+0(SB), Y3, Y3
+	VSUBPD       integerBias<>+0(SB), Y3, Y3
+	VORPD        integerBias<>+0(SB), Y4, Y4
+	VSUBPD       integerBias<>+0(SB), Y4, Y4
+	VMULPD       twoTo32<>+0(SB), Y3, Y3
+	VMOVUPD      Y2, Y7
+	VFMADD231PD  Y1, Y3, Y7
+	VSUBPD       Y2, Y7, Y7
+	VFNMADD231PD Y0, Y7, Y3
+	VADDPD       Y3, Y4, Y4
+	VMOVUPD      Y2, Y3
+	VFMADD231PD  Y1, Y4, Y3
+	VSUBPD       Y2, Y3, Y3
+	VFNMADD231PD Y0, Y3, Y4
+	VADDPD       Y0, Y4, Y3
+	VBLENDVPD    Y4, Y3, Y4, Y4
+	VADDPD       integerBias<>+0(SB), Y4, Y4
+	VXORPD       integerBias<>+0(SB), Y4, Y4
+	VMOVUPD      Y4, 32(AX)(DX*1)
+	VPSRLQ       $0x20, Y5, Y3
+	VPAND        low32<>+0(SB), Y5, Y5
+	VORPD        integerBias<>+0(SB), Y3, Y3
+	VSUBPD       integerBias<>+0(SB), Y3, Y3
+	VORPD        integerBias<>+0(SB), Y5, Y5
+	VSUBPD       integerBias<>+0(SB), Y5, Y5
+	VMULPD       twoTo32<>+0(SB), Y3, Y3
+	VMOVUPD      Y2, Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VSUBPD       Y2, Y4, Y4
+	VFNMADD231PD Y0, Y4, Y3
+	VADDPD       Y3, Y5, Y5
+	VMOVUPD      Y2, Y3
+	VFMADD231PD  Y1, Y5, Y3
+	VSUBPD       Y2, Y3, Y3
+	VFNMADD231PD Y0, Y3, Y5
+	VADDPD       Y0, Y5, Y3
+	VBLENDVPD    Y5, Y3, Y5, Y5
+	VADDPD       integerBias<>+0(SB), Y5, Y5
+	VXORPD       integerBias<>+0(SB), Y5, Y5
+	VMOVUPD      Y5, 64(AX)(DX*1)
+	VPSRLQ       $0x20, Y6, Y3
+	VPAND        low32<>+0(SB), Y6, Y6
+	VORPD        integerBias<>+0(SB), Y3, Y3
+	VSUBPD       integerBias<>+0(SB), Y3, Y3
+	VORPD        integerBias<>+0(SB), Y6, Y6
+	VSUBPD       integerBias<>+0(SB), Y6, Y6
+	VMULPD       twoTo32<>+0(SB), Y3, Y3
+	VMOVUPD      Y2, Y4
+	VFMADD231PD  Y1, Y3, Y4
+	VSUBPD       Y2, Y4, Y4
+	VFNMADD231PD Y0, Y4, Y3
+	VADDPD       Y3, Y6, Y6
+	VMOVUPD      Y2, Y3
+	VFMADD231PD  Y1, Y6, Y3
+	VSUBPD       Y2, Y3, Y3
+	VFNMADD231PD Y0, Y3, Y6
+	VADDPD       Y0, Y6, Y3
+	VBLENDVPD    Y6, Y3, Y6, Y6
+	VADDPD       integerBias<>+0(SB), Y6, Y6
+	VXORPD       integerBias<>+0(SB), Y6, Y6
+	VMOVUPD      Y6, 96(AX)(DX*1)
+	ADDQ         $0x00000080, DX
+	CMPQ         DX, CX
+	JB           vectors
+	VZEROUPPER
+	RET
+
+DATA low32<>+0(SB)/8, $0x00000000ffffffff
+DATA low32<>+8(SB)/8, $0x00000000ffffffff
+DATA low32<>+16(SB)/8, $0x00000000ffffffff
+DATA low32<>+24(SB)/8, $0x00000000ffffffff
+GLOBL low32<>(SB), RODATA|NOPTR, $32
+
+DATA twoTo32<>+0(SB)/8, $0x41f0000000000000
+DATA twoTo32<>+8(SB)/8, $0x41f0000000000000
+DATA twoTo32<>+16(SB)/8, $0x41f0000000000000
+DATA twoTo32<>+24(SB)/8, $0x41f0000000000000
+GLOBL twoTo32<>(SB), RODATA|NOPTR, $32
+
+// func addMultipleAVX2(dst *uint32, x *uint32, n int, factor uint32)
+// Requires: AVX, AVX2
+TEXT ·addMultipleAVX2(SB), NOSPLIT, $0-28
+	MOVQ         n+16(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	MOVL         factor+24(FP), BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+
+vector:
+	VPMULLD -32(DX)(AX*4), Y0, Y1
+	VPADDD  -32(CX)(AX*4), Y1, Y1
+	VMOVDQU Y1, -32(CX)(AX*4)
+	SUBQ    $0x00000008, AX
+	JNZ     vector
+	VZEROUPPER
+	RET
+
+// func digitAVX2(dst *uint64, src *uint64, n int, q uint64, field *[4]uint64)
+// Requires: AVX, AVX2
+TEXT ·digitAVX2(SB), NOSPLIT, $0-40
+	MOVQ         n+16(FP), AX
+	MOVQ         field+32(FP), CX
+	MOVQ         dst+0(FP), DX
+	MOVQ         src+8(FP), BX
+	VPBROADCASTQ (CX), Y0
+	VPBROADCASTQ 8(CX), Y1
+	VPBROADCASTQ 16(CX), Y2
+	VPBROADCASTQ 24(CX), Y3
+	VPBROADCASTQ q+24(FP), Y4
+	VPSRLQ       $0x01, Y4, Y5
+
+vector:
+	VMOVUPD   -32(BX)(AX*8), Y6
+	VPCMPGTQ  Y5, Y6, Y7
+	VPSUBQ    Y6, Y4, Y8
+	VBLENDVPD Y7, Y8, Y6, Y6
+	VPADDQ    Y0, Y6, Y6
+	VPSRLVQ   Y1, Y6, Y6
+	VPAND     Y2, Y6, Y6
+	VPSUBQ    Y3, Y6, Y6
+	VPXOR     Y7, Y6, Y6
+	VPSUBQ    Y7, Y6, Y6
+	VPADDQ    Y4, Y6, Y8
+	VBLENDVPD Y6, Y8, Y6, Y6
+	VMOVDQU   Y6, -32(DX)(AX*8)
+	SUBQ      $0x00000004, AX
+	JNZ       vector
+	VZEROUPPER
+	RET

@@ -19,6 +19,8 @@ type modulus struct {
 	vector     *vectorUnit // nil for portable code
 	constants  vectorConstants
 	tables     func() (forward, inverse twiddles)
+	// powersLessOne returns ψ^e − 1 for each e below 2N.
+	powersLessOne func() []uint64
 }
 
 func newModulus(p *backend.Params, i int, unit *vectorUnit) *modulus {
@@ -37,6 +39,13 @@ func newModulus(p *backend.Params, i int, unit *vectorUnit) *modulus {
 	m.tables = sync.OnceValues(func() (twiddles, twiddles) {
 		forward, inverse := p.Twiddles(i)
 		return m.prepare(forward), m.prepare(inverse)
+	})
+	m.powersLessOne = sync.OnceValue(func() []uint64 {
+		powers, power, psi := make([]uint64, 2*p.N), uint64(1), p.Psi(i)
+		for e := range powers {
+			powers[e], power = power-1, m.mul(power, psi)
+		}
+		return powers
 	})
 	return m
 }

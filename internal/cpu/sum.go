@@ -31,6 +31,7 @@ type sum struct {
 	count    int
 	constant uint64
 	wide     bool // a factor may exceed narrowBits
+	reduced  bool // every factor is canonical, until release
 
 	addresses [maxTerms][termWords]uintptr
 	partial   [chunkWords]uint64
@@ -45,7 +46,7 @@ var sums = sync.Pool{New: func() any { return new(sum) }}
 // newSum returns an empty sum of chunks of rows of n words.
 func newSum(m *modulus, n int) *sum {
 	s := sums.Get().(*sum)
-	s.m, s.n = m, min(n, chunkWords)
+	s.m, s.n, s.reduced = m, min(n, chunkWords), false
 	return s
 }
 
@@ -95,7 +96,11 @@ func (s *sum) flush(dst []uint64) {
 				s.addresses[i][1], s.addresses[i][2] = address(t.scalar[:]), 0
 			}
 		}
-		unit.products(&dst[0], s.n, &s.addresses, s.count, s.constant, &s.m.constants)
+		products := unit.products
+		if s.reduced && s.m.q>>shortBits == 0 && unit.shortProducts != nil {
+			products = unit.shortProducts
+		}
+		products(&dst[0], s.n, &s.addresses, s.count, s.constant, &s.m.constants)
 	} else {
 		s.flushPortable(dst)
 	}

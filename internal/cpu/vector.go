@@ -28,10 +28,19 @@ type vectorUnit struct {
 	finish func(row *uint64, n int, w, quotient uint64, c *vectorConstants)
 
 	// products is sum.flush, on the array of count terms.
-	products func(dst *uint64, n int, terms *[maxTerms][termWords]uintptr, count int, constant uint64, c *vectorConstants)
+	// shortProducts, if set, is quicker for canonical residues of up to shortBits.
+	products, shortProducts func(dst *uint64, n int, terms *[maxTerms][termWords]uintptr, count int, constant uint64, c *vectorConstants)
 	// chacha writes batches of 2·lanes blocks.
 	chacha func(dst *uint64, batches int, state *[16]uint32)
+	// digit is modulus.digit, and addMultiple is torus.addMultiple on a multiple of wordLanes.
+	digit       func(dst, src *uint64, n int, q uint64, field *[4]uint64)
+	addMultiple func(dst, x *uint32, n int, factor uint32)
 }
+
+const (
+	wordLanes = 8
+	shortBits = 30
+)
 
 // cachedWords is the largest block that stays in the first-level cache. Larger
 // ones are split depth first.

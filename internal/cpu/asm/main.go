@@ -60,6 +60,9 @@ func main() {
 		finish(u)
 	}
 	wideProducts()
+	products(&short{})
+	addMultiple(&avx2{})
+	digit(&avx2{})
 	Generate()
 }
 
