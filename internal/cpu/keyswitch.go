@@ -12,6 +12,10 @@ func (r *ring) KeySwitch(op backend.KeySwitch) error {
 		return err
 	}
 	basis := op.Dst[0].Basis
+	if op.Basis() != basis {
+		r.switchAndRescale(&op)
+		return nil
+	}
 	divide, subtract := make(backend.Scalars, len(r.moduli)), make(backend.Scalars, len(r.moduli))
 	for i := range basis.All() {
 		m := r.moduli[i]
