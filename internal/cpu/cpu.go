@@ -30,11 +30,11 @@ type Options struct {
 
 // Backend is the CPU backend.
 type Backend struct {
-	workers int
-	vector  *vectorUnit // nil for portable code only
-	junk    bool
-	rings   sync.Map // *backend.Params to *ring
-	live    atomic.Int64
+	crew
+	vector *vectorUnit // nil for portable code only
+	junk   bool
+	rings  sync.Map // *backend.Params to *ring
+	live   atomic.Int64
 }
 
 const portable = "portable"
@@ -57,14 +57,14 @@ func New() *Backend {
 
 // NewWith fails if the processor lacks the instructions.
 func NewWith(o Options) (*Backend, error) {
-	b := &Backend{workers: o.Workers, junk: o.Junk}
+	b := &Backend{crew: crew{workers: o.Workers}, junk: o.Junk}
 	if b.workers < 1 {
 		b.workers = runtime.GOMAXPROCS(0)
 	}
 	units := vectorUnits()
 	i := slices.IndexFunc(units, func(u *vectorUnit) bool { return o.Instructions == "" || o.Instructions == u.name })
 	if i >= 0 {
-		b.vector = units[i]
+		b.vector, b.pause = units[i], units[i].pause
 	} else if o.Instructions != "" && o.Instructions != portable {
 		return nil, fmt.Errorf("this processor cannot run %q; it has %q", o.Instructions, InstructionSets())
 	}
@@ -112,22 +112,6 @@ func (b *Backend) Memory() (live, held int64) {
 
 // Close implements backend.Backend.
 func (*Backend) Close() error { return nil }
-
-// each runs do(0), …, do(n-1) on up to b.workers goroutines.
-func (b *Backend) each(n int, do func(task int)) {
-	var next atomic.Int64
-	work := func() {
-		for task := int(next.Add(1)) - 1; task < n; task = int(next.Add(1)) - 1 {
-			do(task)
-		}
-	}
-	var helpers sync.WaitGroup
-	for range min(n, b.workers) - 1 {
-		helpers.Go(work)
-	}
-	work()
-	helpers.Wait()
-}
 
 func asBytes(words []uint64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))

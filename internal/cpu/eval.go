@@ -31,34 +31,50 @@ func (r *ring) usableTerms(terms []backend.Term) (err error) {
 // eval works through a few polynomials at a time: enough rows to occupy every
 // worker, and few enough that their noise is still in cache for the last prime.
 func (r *ring) eval(dst backend.Polys, f *backend.Form) {
-	batch := dst.Count
+	batch, addends, primes := dst.Count, 0, dst.Basis.Len()
 	if len(f.Noise) > 0 || f.Lift != nil {
-		batch = 1 + 8*(r.b.workers-1)/dst.Basis.Len()
+		batches := (dst.Count-1)/(1+12*(r.b.workers-1)/primes) + 1
+		batch, addends = (dst.Count-1)/batches+1, 1
 	}
-	for from := 0; from < dst.Count; from += batch {
-		to := min(from+batch, dst.Count)
-		noise := r.prepareNoise(f.Noise, from, to)
+	for first := 0; first < dst.Count; first += batch {
+		end := min(first+batch, dst.Count)
+		noise := r.prepareNoise(f.Noise, first, end)
 		var lifts []lifted
 		if f.Lift != nil {
-			lifts = r.prepareLifts(f.Lift, from, to)
+			lifts = r.prepareLifts(f.Lift, first, end)
 		}
-		r.eachRow(dst.Slice(from, to), func(_, k, i int) {
-			s := newSum(r.moduli[i], r.n)
-			defer s.release()
-			for n := range f.Noise {
-				r.addNoise(s, noise[k*len(f.Noise)+n].words, &f.Noise[n], i)
-			}
-			if f.Lift != nil {
-				r.addLifted(s, lifts[k], i, f.Lift.Scale.At(i))
-			}
-			r.evalRow(s, r.row(dst, from+k, i), f, from+k, i)
+		prime := func(row int) int { return dst.Basis.At(row % primes) }
+		r.makeRows(&rowWork{
+			rows: (end - first) * primes, addends: addends, prime: prime, secret: true, coefficients: f.Coefficients,
+			addend: func(s *sum, row, _ int) {
+				k, i := row/primes, prime(row)
+				for n := range f.Noise {
+					r.addNoise(s, noise[k*len(f.Noise)+n].words, &f.Noise[n], i)
+				}
+				if f.Lift != nil {
+					r.addLifted(s, lifts[k], i, f.Lift.Scale.At(i))
+				}
+			},
+			finish: func(s *sum, row int, added *slab, from, to int) {
+				r.addTerms(s, dst, f.Terms, added.words, first+row/primes, prime(row), from, to)
+			},
 		})
-		for _, rows := range noise {
-			rows.erase()
-		}
 		for _, x := range lifts {
-			x.rows.erase()
+			noise = append(noise, x.rows)
 		}
+		r.erase(noise)
+	}
+}
+
+// erase releases slabs that held secrets.
+func (r *ring) erase(slabs []*slab) {
+	shares := r.shares(len(slabs))
+	r.b.each(len(slabs)*shares, func(task int) {
+		words := slabs[task/shares].words
+		clear(words[task%shares*len(words)/shares:][:len(words)/shares])
+	})
+	for _, s := range slabs {
+		s.release()
 	}
 }
 
@@ -77,54 +93,26 @@ func (r *ring) prepareNoise(noise []backend.Noise, from, to int) []*slab {
 	return drawn
 }
 
-// evalRow finishes output k modulo prime i, given its Noise and Lift in s.addend.
-func (r *ring) evalRow(s *sum, dst []uint64, f *backend.Form, k, i int) {
-	var added []uint64
-	if len(s.addend.rows) > 0 {
-		added = dst // transform in place, unless a term still needs dst
-		if r.reads(f.Terms, dst, k, i) {
-			scratch := r.b.take(r.n)
-			defer scratch.erase()
-			added = scratch.words
-		}
-		s.writeAddend(added)
-		if !f.Coefficients {
-			s.m.ntt(added, added)
-		}
-		if len(f.Terms) == 0 {
-			return
-		}
+// addTerms sets entries from, …, to-1 of output k modulo prime i to the terms plus added, if there is such a row.
+func (r *ring) addTerms(s *sum, dst backend.Polys, terms []backend.Term, added []uint64, k, i, from, to int) {
+	row := r.row(dst, k, i)
+	if len(terms) == 0 && len(added) > 0 {
+		copy(row[from:to], added[from:])
+		return
 	}
-	for at := 0; at < r.n; at += s.n {
-		if added != nil {
+	for at := from; at < to; at += s.n {
+		if len(added) > 0 {
 			s.addScaled(added[at:], 1)
 		}
-		for t := range f.Terms {
-			r.addTerm(s, &f.Terms[t], k, i, at)
+		for t := range terms {
+			r.addTerm(s, &terms[t], k, i, at)
 		}
-		s.flush(dst[at:])
+		s.flush(row[at:])
 	}
-}
-
-func applies(t *backend.Term, k, i int) bool {
-	return len(t.Only) == 0 || t.Only[k%len(t.Only)].Has(i)
-}
-
-// reads reports whether row is an operand of output k modulo prime i.
-func (r *ring) reads(terms []backend.Term, row []uint64, k, i int) bool {
-	is := func(o *backend.Operand) bool {
-		return o.Polys.Buf != nil && &r.row(o.Polys, o.Index(k)%o.Polys.Count, i)[0] == &row[0]
-	}
-	for t := range terms {
-		if t := &terms[t]; applies(t, k, i) && (is(&t.X) || is(&t.Y)) {
-			return true
-		}
-	}
-	return false
 }
 
 func (r *ring) addTerm(s *sum, t *backend.Term, k, i, at int) {
-	if !applies(t, k, i) {
+	if len(t.Only) > 0 && !t.Only[k%len(t.Only)].Has(i) {
 		return
 	}
 	factor := s.m.factor(t.Scale, i, t.Negate)

@@ -4740,3 +4740,8 @@ vector:
 	JNZ       vector
 	VZEROUPPER
 	RET
+
+// func pause()
+TEXT ·pause(SB), NOSPLIT, $0
+	PAUSE
+	RET

@@ -39,36 +39,33 @@ func (r *ring) liftTable(from backend.Basis) *liftTable {
 // lifted is one polynomial on its way out of a basis: the rows y_j, then v.
 type lifted struct {
 	*liftTable
-	poly int
 	rows *slab
 }
 
 // prepareLifts does the part of l that no target prime changes, for outputs from, …, to-1.
 func (r *ring) prepareLifts(l *backend.Lift, from, to int) []lifted {
-	lifts, widest := make([]lifted, to-from), 0
+	lifts := make([]lifted, to-from)
+	var rows []inversion
 	for k := range lifts {
 		poly, basis := l.Source(from + k)
-		lifts[k] = lifted{r.liftTable(basis), poly, r.b.take((basis.Len() + 1) * r.n)}
-		widest = max(widest, basis.Len())
+		x := lifted{r.liftTable(basis), r.b.take((basis.Len() + 1) * r.n)}
+		for rank, j := range x.primes {
+			m := r.moduli[j]
+			rows = append(rows, inversion{m, x.rows.row(rank, r.n), r.row(l.Src, poly, j), m.mul(l.Pre.At(j), x.inverse[rank])})
+		}
+		lifts[k] = x
 	}
-	r.b.each(len(lifts)*widest, func(task int) {
-		x, rank := lifts[task/widest], task%widest
-		if rank >= len(x.primes) {
-			return
-		}
-		j := x.primes[rank]
-		m, dst, src := r.moduli[j], x.rows.row(rank, r.n), r.row(l.Src, x.poly, j)
-		factor := m.mul(l.Pre.At(j), x.inverse[rank])
-		if !l.Coefficients {
-			m.inverseNTT(dst, src, factor)
-			return
-		}
-		s := newSum(m, r.n)
-		s.addend.add(src, factor)
-		s.writeAddend(dst)
-		s.release()
-	})
-	size := min(r.n, 8*chunkWords)
+	if l.Coefficients {
+		r.b.each(len(rows), func(row int) {
+			s := newSum(rows[row].m, r.n)
+			s.addend.add(rows[row].src, rows[row].scale)
+			s.writeAddend(rows[row].dst)
+			s.release()
+		})
+	} else {
+		r.invert(rows)
+	}
+	size := min(r.n, 2*chunkWords)
 	pieces := r.n / size
 	r.b.each(len(lifts)*pieces, func(task int) { r.countWraps(lifts[task/pieces], task%pieces*size, size) })
 	return lifts

@@ -10,6 +10,7 @@ const (
 	// chunkWords is how much of a row is worked on at once, so that operands that
 	// are made on the fly stay in the first-level cache.
 	chunkWords = 512
+	tileWords  = 4096
 	// maxTerms products of 50-bit factors add up exactly in a float64 after
 	// reduction, and of 61-bit ones in 128 bits before it.
 	maxTerms  = 8
@@ -37,6 +38,7 @@ type sum struct {
 	partial   [chunkWords]uint64
 	hi, lo    [chunkWords]uint64
 	spare     [maxTerms][2][chunkWords]uint64
+	tile      [tileWords]uint64
 	state     [16]uint32
 	addend    addend
 }
@@ -171,26 +173,37 @@ func (a *addend) add(row []uint64, factor uint64) {
 	a.rows, a.factors = append(a.rows, row), append(a.factors, factor)
 }
 
-// writeAddend reduces s.addend into a whole row, and empties it.
-func (s *sum) writeAddend(dst []uint64) {
-	a := &s.addend
-	if a.small && len(a.rows) == 1 && a.factors[0] == 1 { // plain noise needs no product
-		q, constant := s.m.q, a.constant
-		for j, x := range a.rows[0][:len(dst)] {
-			dst[j] = fold(x+constant, q)
-		}
-	} else {
-		for at := 0; at < len(dst); at += s.n {
-			s.addConstant(a.constant)
-			for i, row := range a.rows {
-				s.addScaled(row[at:], a.factors[i])
-				s.wide = a.wide
-			}
-			s.flush(dst[at:])
-		}
-	}
+func (a *addend) reset() {
 	clear(a.rows)
 	*a = addend{rows: a.rows[:0], factors: a.factors[:0]}
+}
+
+// writeAddend reduces s.addend into a whole row, and empties it.
+func (s *sum) writeAddend(dst []uint64) {
+	s.addendRun(dst, 0)
+	s.addend.reset()
+}
+
+// addendRun reduces coefficients from, from+1, … of s.addend into dst.
+func (s *sum) addendRun(dst []uint64, from int) {
+	a, chunk := &s.addend, s.n
+	if a.small && len(a.rows) == 1 && a.factors[0] == 1 { // plain noise needs no product
+		q, constant := s.m.q, a.constant
+		for j, x := range a.rows[0][from:][:len(dst)] {
+			dst[j] = fold(x+constant, q)
+		}
+		return
+	}
+	s.n = min(chunk, len(dst))
+	for at := 0; at < len(dst); at += s.n {
+		s.addConstant(a.constant)
+		for i, row := range a.rows {
+			s.addScaled(row[from+at:], a.factors[i])
+			s.wide = a.wide
+		}
+		s.flush(dst[at:])
+	}
+	s.n = chunk
 }
 
 // scale sets a chunk to x·factor.
