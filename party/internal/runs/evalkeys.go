@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -18,66 +19,82 @@ import (
 // does not grow with the number of keys.
 const keyWindow = 4
 
-// madeKey is an evaluation key that the job has asked for. A node that does not
-// evaluate knows only its outcome.
+// relinearization stands in the place of a Galois element, which is odd.
+const relinearization = 0
+
+// wantedKey is an evaluation key, and the highest level that it serves.
+type wantedKey struct {
+	element uint64
+	level   int
+}
+
+// name is the same in every job, so a later one finds the key on the shelf, and
+// members agree on it in whatever order they meet their jobs.
+func (w wantedKey) name() string {
+	if w.element == relinearization {
+		return fmt.Sprint("relinearization-", w.level)
+	}
+	return fmt.Sprintf("galois-%d-%d", w.element, w.level)
+}
+
+func listKeys(needs compute.Needs) (wanted []wantedKey) {
+	if needs.Relinearization >= 0 {
+		wanted = append(wanted, wantedKey{relinearization, needs.Relinearization})
+	}
+	for _, element := range slices.Sorted(maps.Keys(needs.Galois)) {
+		wanted = append(wanted, wantedKey{element, needs.Galois[element]})
+	}
+	return wanted
+}
+
+// madeKey is the outcome of a key's run. A node that does not evaluate knows only its digest.
 type madeKey struct {
-	key     *schemes.EvaluationKey
+	value   *protocol.Outcome
 	outcome digest
 }
 
 func (c *collective) freeKeys() {
 	for _, made := range c.keys {
-		made.key.Free()
+		made.value.Free()
 	}
 }
 
-// Keys names each key by its element and level, so a later job finds it on the
-// shelf, and members agree on it in whatever order they meet their jobs.
 func (c *collective) Keys(ctx context.Context, needs compute.Needs) (*schemes.Keys, error) {
 	k, err := c.keyset(ctx, needs.Preset.Name())
 	if err != nil {
 		return nil, err
 	}
-	// Element 0 stands for the relinearization key.
-	levels := map[uint64]int{}
-	if maps.Copy(levels, needs.Galois); needs.Relinearization >= 0 {
-		levels[0] = needs.Relinearization
+	wanted := listKeys(needs)
+	if len(wanted) > 0 {
+		c.enterPhase(PhaseKeys)
+		defer c.d.meter.begin()()
 	}
-	elements := slices.Sorted(maps.Keys(levels))
-	plans, made := make([]*plan, len(elements)), make([]madeKey, len(elements))
-	for i, element := range elements {
-		if plans[i], err = c.keyPlan(k, element, levels[element]); err != nil {
+	if err := c.chooseLevels(ctx, k, wanted); err != nil {
+		return nil, err
+	}
+	plans, made := make([]*plan, len(wanted)), make([]madeKey, len(wanted))
+	for i, w := range wanted {
+		if plans[i], err = c.keyPlan(k, w); err != nil {
 			return nil, err
 		}
 		made[i] = c.keys[plans[i].spec.Label]
 	}
-	if len(elements) > 0 {
-		c.enterPhase(PhaseKeys)
-		defer c.d.meter.begin()()
-	}
-	err = each(ctx, len(elements), keyWindow, func(ctx context.Context, i int) error {
+	err = each(ctx, len(wanted), keyWindow, func(ctx context.Context, i int) error {
 		if made[i] != (madeKey{}) {
 			return nil
 		}
 		res, err := c.run(ctx, plans[i])
-		if err != nil {
-			return err
+		if err == nil {
+			made[i] = madeKey{res.value, res.Outcome()}
 		}
-		if made[i].outcome = res.Outcome(); res.value != nil {
-			if made[i].key = res.value.Keys.Galois[elements[i]]; elements[i] == 0 {
-				made[i].key = res.value.Keys.Relinearization
-			}
-		}
-		return nil
+		return err
 	})
 
 	keys, outcomes := &schemes.Keys{Public: k.public, Galois: map[uint64]*schemes.EvaluationKey{}}, []digest{k.ID, k.Public}
-	for i, element := range elements {
-		c.keys[plans[i].spec.Label], outcomes = made[i], append(outcomes, made[i].outcome)
-		if element == 0 {
-			keys.Relinearization = made[i].key
-		} else if made[i].key != nil {
-			keys.Galois[element] = made[i].key
+	for i, m := range made {
+		if c.keys[plans[i].spec.Label], outcomes = m, append(outcomes, m.outcome); m.value != nil {
+			keys.Relinearization = cmp.Or(keys.Relinearization, m.value.Keys.Relinearization)
+			maps.Copy(keys.Galois, m.value.Keys.Galois)
 		}
 	}
 	if err != nil {
@@ -87,14 +104,14 @@ func (c *collective) Keys(ctx context.Context, needs compute.Needs) (*schemes.Ke
 	return keys, nil
 }
 
-func (c *collective) keyPlan(k *keyset, element uint64, level int) (*plan, error) {
-	name, what, spec := "galois-key", "making a Galois key", k.keySpec(rounds.OneRound, fmt.Sprintf("galois-%d-%d", element, level))
-	round := func(a protocol.Attempt) (*protocol.Round, error) { return protocol.Galois(k.ev, a, level, element) }
-	if element == 0 {
-		name, what, spec = "relinearization-key", "making the relinearization key", k.keySpec(rounds.TwoRounds, fmt.Sprint("relinearization-", level))
-		round = func(a protocol.Attempt) (*protocol.Round, error) { return protocol.Relinearization(k.ev, a, level) }
+func (c *collective) keyPlan(k *keyset, w wantedKey) (*plan, error) {
+	name, what, kind := "galois-key", "making a Galois key", rounds.OneRound
+	round := func(a protocol.Attempt) (*protocol.Round, error) { return protocol.Galois(k.ev, a, w.level, w.element) }
+	if w.element == relinearization {
+		name, what, kind = "relinearization-key", "making the relinearization key", rounds.TwoRounds
+		round = func(a protocol.Attempt) (*protocol.Round, error) { return protocol.Relinearization(k.ev, a, w.level) }
 	}
-	p, err := k.share(c.task, spec, round)
+	p, err := k.share(c.task, k.keySpec(kind, w.name()), round)
 	if err == nil {
 		p.protocol, p.what, p.wanted = name, what, c.Evaluates()
 	}

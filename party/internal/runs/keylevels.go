@@ -1,0 +1,81 @@
+package runs
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/rounds"
+)
+
+// noOffer is above every level.
+const noOffer = math.MaxUint8
+
+// chooseLevels raises each wanted key to the level of a stored one that serves it.
+//
+// Keys of different levels give different bits, and members' shelves can differ.
+// So a threshold of members each sign what they have, a byte for a key, and every
+// node reads the same choice from the certificate, also after a restart. A false
+// offer can only have a key made at a higher level than was needed.
+func (c *collective) chooseLevels(ctx context.Context, k *keyset, wanted []wantedKey) error {
+	top := k.ev.Setting().Preset.TopLevel()
+	var open []*wantedKey
+	var names []string
+	for i, w := range wanted {
+		if w.level < top {
+			open, names = append(open, &wanted[i]), append(names, w.name())
+		}
+	}
+	if len(open) == 0 {
+		return nil
+	}
+	id, turn := wire.Hash("witan/runs/wanted-keys", k.ID, names), 0
+	agree := func(offers digest) (result, error) {
+		spec := c.spec(rounds.Agree, c.label("keys-%x-%d", id[:8], turn), id)
+		spec.Need, turn = c.group.Threshold, turn+1
+		return c.run(ctx, &plan{spec: spec, what: "choosing the keys", commitment: offers})
+	}
+	for some := range slices.Chunk(open, len(digest{})) {
+		var offers digest
+		for i, w := range some {
+			offers[i] = c.offer(k, *w, top)
+		}
+		res, err := agree(offers)
+		if err != nil {
+			return err
+		}
+		c.buildOn(res.Outcome())
+		for i, w := range some {
+			w.level = lowestOffer(res.Shares(), i, w.level, top)
+		}
+	}
+	if !c.group.tolerant() {
+		return nil
+	}
+	// A node with a rival certificate would now wait alone at a key that nobody else
+	// makes. In one more common run its terms differ, and that repairs it.
+	_, err := agree(id)
+	return err
+}
+
+// offer returns the lowest level, from w's up, at which this node has the key.
+func (c *collective) offer(k *keyset, w wantedKey, top int) byte {
+	for ; w.level <= top; w.level++ {
+		if r, _ := c.d.shelf.receipt(k.keySpec(0, w.name()).Label); r.Checked {
+			return byte(w.level)
+		}
+	}
+	return noOffer
+}
+
+// lowestOffer returns the lowest level from needed to top in place i of the
+// offers, or needed if there is none.
+func lowestOffer(offers []digest, i, needed, top int) int {
+	for level := needed; level <= top; level++ {
+		if slices.ContainsFunc(offers, func(o digest) bool { return int(o[i]) == level }) {
+			return level
+		}
+	}
+	return needed
+}
