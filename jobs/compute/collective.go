@@ -39,6 +39,11 @@ type Collective interface {
 	Inputs(ctx context.Context, step int, parts []Part, own Own) ([][]*schemes.Ciphertext, error)
 	// Refresh returns the same values at the top level, as Meta.Refresh describes.
 	Refresh(ctx context.Context, step int, batch Batch) ([]*schemes.Ciphertext, error)
+	// Unattended calls work, which computes for long and makes no call of the group.
+	// Meanwhile no member that waits for this node times out. Under TrustCombiner it
+	// begins once the combiner holds all inputs and keys, and returns when that has
+	// finished; between the two, the other nodes are not needed.
+	Unattended(ctx context.Context, step int, work func() error) error
 	// Release decrypts for the recipients, who are in group order. It returns nil
 	// at every other node.
 	Release(ctx context.Context, step int, batch Batch, recipients []string) ([]*schemes.Plaintext, error)
@@ -51,6 +56,8 @@ type Needs struct {
 	Relinearization int
 	// Galois maps each Galois element to its key's level.
 	Galois map[uint64]int
+	// Sparse asks for the keys to and from a sparse secret, which bootstrapping needs.
+	Sparse bool
 }
 
 // Own encrypts the local party's input. A Collective calls it only at an owner,

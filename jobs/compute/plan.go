@@ -21,6 +21,9 @@ type Setting struct {
 	// TrustCombiner has only the combiner compute on ciphertexts. The others
 	// then help to decrypt whatever it presents.
 	TrustCombiner bool
+	// LocalBootstrap has each computing node bootstrap reals by itself, in place of
+	// refreshes that a threshold of members must attend. It takes far more keys and time.
+	LocalBootstrap bool
 }
 
 // Plan says what a program will read, release and cost. Every node derives the
@@ -38,6 +41,12 @@ type Plan struct {
 	KeySwitches int64 `json:"key_switches"`
 	// Refreshes counts the ciphertexts that the group bootstraps together.
 	Refreshes int64 `json:"refreshes"`
+	// Bootstrappings counts those that each computing node does by itself, and
+	// BootstrapPasses the passes that they take together.
+	Bootstrappings  int64 `json:"bootstrappings"`
+	BootstrapPasses int64 `json:"bootstrap_passes"`
+	// Unattended says that only the combiner is needed between inputs and their release.
+	Unattended bool `json:"unattended"`
 	// FloodedShares is what the job takes from each node's flooding budget, if
 	// nothing is retried.
 	FloodedShares int64 `json:"flooded_shares"`
@@ -101,6 +110,7 @@ func newPlan(ctx context.Context, setting Setting, program Program, holders int)
 	}
 	setting.Members = slices.Clone(setting.Members)
 	p := &Plan{setting: setting, program: program, holders: holders, sent: map[string]int64{}}
+	p.Unattended = setting.LocalBootstrap && setting.TrustCombiner
 	if _, err := (&Machine{ctx: ctx, members: setting.Members, engine: p, times: 1}).run(program); err != nil {
 		return nil, err
 	}
@@ -186,7 +196,7 @@ func (p *Plan) blame(m *Machine, outputs []Output, err error) error {
 func includeIn(list *[]*Needs, needs Needs) (entry *Needs, raised bool) {
 	i := slices.IndexFunc(*list, func(n *Needs) bool { return n.Preset == needs.Preset })
 	if raised = i < 0; raised {
-		i, *list = len(*list), append(*list, &Needs{needs.Preset, -1, map[uint64]int{}})
+		i, *list = len(*list), append(*list, noNeeds(needs.Preset))
 	}
 	return (*list)[i], (*list)[i].include(needs) || raised
 }

@@ -47,7 +47,7 @@ func (r *register) seconds() float64 {
 
 func (c *circuit) price() price {
 	preset := c.setting.Preset
-	p := price{needs: Needs{preset, -1, map[uint64]int{}}, sent: map[string]int64{}}
+	p := price{needs: *noNeeds(preset), sent: map[string]int64{}}
 	for _, r := range c.registers {
 		p.seconds += r.seconds()
 		switch r.kind {
@@ -102,10 +102,17 @@ func (n Needs) size() int64 {
 	return int64(bytes)
 }
 
+func noNeeds(preset *schemes.Preset) *Needs {
+	return &Needs{Preset: preset, Relinearization: -1, Galois: map[uint64]int{}}
+}
+
 // include raises n to cover other, and reports whether that changed it.
 func (n *Needs) include(other Needs) (raised bool) {
 	if other.Relinearization > n.Relinearization {
 		n.Relinearization, raised = other.Relinearization, true
+	}
+	if other.Sparse && !n.Sparse {
+		n.Sparse, raised = true, true
 	}
 	for element, level := range other.Galois {
 		if have, ok := n.Galois[element]; !ok || have < level {

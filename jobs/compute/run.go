@@ -67,11 +67,11 @@ func (r *encrypted) release(m *Machine, outputs []Output) ([]Result, error) {
 			return nil, err
 		}
 	}
+	if err := r.evaluate(m.ctx, executors); err != nil {
+		return nil, err
+	}
 	opened := map[*opening]Result{}
 	for _, e := range executors {
-		if err := e.evaluate(); err != nil {
-			return nil, err
-		}
 		if err := e.decrypt(opened); err != nil {
 			return nil, err
 		}
@@ -83,6 +83,22 @@ func (r *encrypted) release(m *Machine, outputs []Output) ([]Result, error) {
 		}
 	}
 	return results, nil
+}
+
+// evaluate does all of a stage's computing, so that none is left between its releases.
+func (r *encrypted) evaluate(ctx context.Context, executors []*executor) error {
+	work := func() error {
+		for _, e := range executors {
+			if err := e.evaluate(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if r.plan.setting.LocalBootstrap {
+		return r.Collective.Unattended(ctx, r.step(), work)
+	}
+	return work()
 }
 
 // spend takes releases off the plan.
@@ -106,7 +122,8 @@ func (r *encrypted) prepare(ctx context.Context, s *stage) (executors []*executo
 	}
 	for _, needs := range wanted {
 		if entry, raised := includeIn(&r.needs, needs); raised {
-			needs = Needs{entry.Preset, entry.Relinearization, maps.Clone(entry.Galois)}
+			needs = *entry
+			needs.Galois = maps.Clone(entry.Galois)
 			if r.keys[needs.Preset], err = r.Collective.Keys(ctx, needs); err != nil {
 				return nil, err
 			}

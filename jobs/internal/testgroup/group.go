@@ -184,6 +184,8 @@ func (m *member) Refresh(ctx context.Context, step int, batch compute.Batch) ([]
 	}))
 }
 
+func (m *member) Unattended(_ context.Context, _ int, work func() error) error { return work() }
+
 func (m *member) Release(ctx context.Context, step int, batch compute.Batch, recipients []string) ([]*schemes.Plaintext, error) {
 	agenda := fmt.Sprint("release", step, batch.Metas, recipients)
 	opened, err := meet(ctx, m, call{agenda, batch.Ciphertexts}, func(calls []call) (map[string][]*schemes.Plaintext, error) {

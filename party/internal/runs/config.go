@@ -56,6 +56,7 @@ const (
 	PhaseReshare  Phase = "reshare"
 	PhaseKeys     Phase = "keys"
 	PhaseInput    Phase = "input"
+	PhaseCompute  Phase = "compute"
 	PhaseRefresh  Phase = "refresh"
 	PhaseDecrypt  Phase = "decrypt"
 )

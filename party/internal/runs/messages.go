@@ -30,6 +30,8 @@ type message struct {
 	Owed *keyring.Slot `cbor:"5,keyasint,omitempty"`
 	// Stored answers Owed, once the share is on disk.
 	Stored *keyring.Slot `cbor:"6,keyasint,omitempty"`
+	// Working names a job on which the sender is computing by itself.
+	Working *digest `cbor:"7,keyasint,omitempty"`
 }
 
 // send drops a message to a peer that is down: all are repeated when it comes up.
@@ -65,6 +67,8 @@ func (d *Driver) receive(from string, payload []byte) {
 		d.claimDeal(from, *m.Owed)
 	case m.Stored != nil:
 		err = d.ring.Delivered(*m.Stored, from)
+	case m.Working != nil:
+		d.heardWorking(from, *m.Working)
 	default:
 		d.misbehaved(from, errors.New("an empty message"))
 	}

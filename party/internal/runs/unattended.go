@@ -1,0 +1,71 @@
+package runs
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/witan-fhe/witan/rounds"
+)
+
+// beatsPerTimeout is how often, within a job's timeout, a node says that it is still computing.
+const beatsPerTimeout = 8
+
+func (c *collective) Unattended(ctx context.Context, step int, work func() error) error {
+	if err := c.milestone(ctx, step, "received", "the combiner's receipt of the inputs"); err != nil {
+		return err
+	}
+	c.enterPhase(PhaseCompute)
+	stop := c.beat(ctx)
+	err := work()
+	if stop(); err != nil {
+		return err
+	}
+	return c.milestone(ctx, step, "computed", "the combiner's computation")
+}
+
+// milestone returns once a trusted combiner has come this far. It needs nobody
+// else for that, and those who were away learn it from its certificate.
+func (c *collective) milestone(ctx context.Context, step int, name, what string) error {
+	if !c.job.TrustCombiner {
+		return nil
+	}
+	spec := c.spec(rounds.Agree, c.label("%d-%s", step, name))
+	spec.Members, spec.Combiners = []string{c.group.Combiner}, []string{c.group.Combiner}
+	_, err := c.run(ctx, &plan{spec: spec, what: what, commitment: spec.Basis})
+	return err
+}
+
+// beat tells the members that this node is computing, until stop is called.
+func (c *collective) beat(ctx context.Context) (stop func()) {
+	if c.job.Timeout <= 0 {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		ticker := time.NewTicker(max(c.job.Timeout/beatsPerTimeout, time.Millisecond))
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			for _, name := range without(c.group.names(), c.d.cfg.Self) {
+				c.d.send(name, message{Working: &c.job.ID})
+			}
+		}
+	})
+	return func() { cancel(); beating.Wait() }
+}
+
+// heardWorking puts off a job's timeout, if the job is waiting for that member.
+func (d *Driver) heardWorking(member string, job digest) {
+	for _, t := range d.tasksWhere(func(t *task) bool { return isJob(t.scope) && t.job.ID == job }) {
+		if awaited, _ := t.status(); slices.Contains(awaited, member) {
+			t.move()
+		}
+	}
+}
