@@ -1,0 +1,89 @@
+package cggi
+
+import (
+	"math"
+
+	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/rlwe"
+)
+
+// Tail is how many deviations a normal variable exceeds, on either side, less often than 2^-128.
+const Tail = 13.11
+
+// Noise is the variances of a preset under the keys of some parties, with the
+// modulus as the unit. Every node must take the same decisions from them, so no
+// sum here or in a caller takes a product that a compiler could fuse.
+type Noise struct {
+	// Fresh is that of an encryption, and Rotation that of a rotation's output.
+	Fresh, Rotation float64
+	// Switch is what a key switch adds, and Rounding what the switch to 2N does.
+	Switch, Rounding float64
+	// Selection is the most that a CMUX adds. It is 0 without Params.Tables.
+	Selection float64
+	// Squash is that of a squashed value, with its encryption of zero.
+	Squash float64
+}
+
+// errorVariance is that of backend.Error.
+const errorVariance = backend.ErrorBits / 2.0
+
+func sum(terms ...float64) (total float64) {
+	for _, t := range terms {
+		total += float64(t)
+	}
+	return total
+}
+
+// digits is the expected sum of the squared digits of a uniform residue.
+func digits(g backend.Gadget) float64 {
+	return float64(g.Levels) * (math.Ldexp(1, 2*g.Bits) + 2) / 12
+}
+
+// rest is the variance of what the digits leave out.
+func rest(g backend.Gadget) float64 { return math.Ldexp(1.0/12, -2*g.Bits*g.Levels) }
+
+// unit is the variance of one party's ring noise.
+func unit(ring *rlwe.Params) float64 {
+	q := ring.Size(primes(ring))
+	return errorVariance / (q * q)
+}
+
+// Noise computes the variances under the keys of that many parties.
+func (p *Params) Noise(parties int) Noise {
+	n, d, degree, length := float64(parties), float64(p.Dimension), float64(p.N), float64(p.Length())
+	row := n * unit(p.Z)                  // the noise of a key's row
+	weight := float64(1 + p.Length()/2)   // the squared norm of (1, z)
+	extraction := weight * (0x1p-64 / 12) // the rounding to 2^32
+	lwe := n * p.Deviation * p.Deviation * 0x1p-64
+	v := Noise{
+		Fresh: sum(length*row*2/3, weight*unit(p.Z), extraction),
+		// Each of d/2 steps adds three products, doubled by X^e − 1. One has a message three times in four.
+		Rotation: sum(3*d*(length+degree)*digits(p.Rotation)*row, d*weight*rest(p.Rotation)*3/4, extraction),
+		Switch:   length * sum(digits(p.Switch)*lwe, rest(p.Switch)/2),
+		Rounding: float64(p.Dimension+4) / (192 * degree * degree),
+	}
+	if p.Tables {
+		// These are squared norms of a selector's noise polynomials. The trace keeps the
+		// rotation's noise in the constant coefficient only, and multiplies that of each
+		// of its own key switches by the number of conjugates that are still to be summed.
+		traced := sum(v.Rotation, degree*degree*sum(degree*digits(TraceGadget)*row, weight*rest(TraceGadget)))
+		square := degree * degree * degree / 48 // the squared norm of z²
+		switched := sum(traced*weight, degree*sum(degree*digits(SquareGadget)*row, square*rest(SquareGadget)))
+		v.Selection = sum(digits(SelectorGadget)*(traced+switched), weight*rest(SelectorGadget))
+	}
+	wide, wideRow := float64(Release().N), n*unit(Release())
+	wideWeight := wide * n * 2 / 3
+	v.Squash = sum(4*d*wide*digits(SquashGadget)*wideRow, d*(1+wideWeight)*rest(SquashGadget), 2*wide*wideRow)
+	return v
+}
+
+// Before is the variance of the phase that a rotation sees, for a value of the
+// given variance. Coarse is as in [backend.Rotation].
+func (v Noise) Before(variance float64, coarse int) float64 {
+	return sum(variance, v.Switch, math.Ldexp(v.Rounding, 2*coarse))
+}
+
+// Fits reports whether a rotation of such a value strays by the margin less often than 2^-128.
+func (v Noise) Fits(variance float64, coarse int, margin float64) bool {
+	return v.Before(variance, coarse)*(Tail*Tail) <= margin*margin
+}
