@@ -69,6 +69,8 @@ type Job struct {
 	// Timeout is the longest wait for a needed party once all have approved.
 	Timeout       time.Duration `json:"timeout,omitempty" yaml:"timeout"`
 	TrustCombiner bool          `json:"trust_combiner,omitempty" yaml:"trust_combiner"`
+	// Bootstrap is "local", or "collective", which is also what empty means.
+	Bootstrap string `json:"bootstrap,omitempty" yaml:"bootstrap"`
 }
 
 // Resolve checks the job and returns a copy with its defaults filled in for a

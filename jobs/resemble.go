@@ -39,7 +39,7 @@ func (j *Job) Resembles(earlier *Job) (reason string, ok bool) {
 func (j *Job) question() [32]byte {
 	bare := *j
 	bare.Name, bare.Where, bare.Ranges, bare.TrustCombiner = "", nil, nil, false
-	bare.Parties, bare.Recipients = nil, nil
+	bare.Parties, bare.Recipients, bare.Bootstrap = nil, nil, ""
 	bare.Columns, bare.Predictors = canonical(j.Columns), canonical(j.Predictors)
 	return bare.dataKey()
 }

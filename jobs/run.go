@@ -139,7 +139,10 @@ func (j *Job) dataKey() [32]byte {
 }
 
 func (p *prepared) plan(ctx context.Context) (*compute.Plan, error) {
-	setting := compute.Setting{Members: slices.Clone(p.group.Members), Threshold: p.group.Threshold, TrustCombiner: p.job.TrustCombiner}
+	setting := compute.Setting{
+		Members: slices.Clone(p.group.Members), Threshold: p.group.Threshold,
+		TrustCombiner: p.job.TrustCombiner, LocalBootstrap: p.job.Bootstrap == "local",
+	}
 	plan, err := compute.NewPlan(ctx, setting, p.program)
 	if err != nil {
 		return nil, publicError(err, "")

@@ -47,7 +47,7 @@ func invalid(key string, index int, format string, args ...any) error {
 type arguments struct{ needs, takes string }
 
 const (
-	commonKeys = "name analysis parties recipients timeout trust_combiner"
+	commonKeys = "name analysis parties recipients timeout trust_combiner bootstrap"
 	fitKeys    = "outcome predictors"
 )
 
@@ -68,7 +68,7 @@ func Analyses() []string { return slices.Sorted(maps.Keys(analyses)) }
 
 // Validate checks all that can be checked without a group or data.
 func (j *Job) Validate() error {
-	for _, check := range []func() error{j.checkKeys, j.checkTerms, j.checkRanges, j.checkNumbers, j.checkShape} {
+	for _, check := range []func() error{j.checkKeys, j.checkTerms, j.checkRanges, j.checkNumbers, j.checkShape, j.checkBootstrap} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -263,6 +263,17 @@ func (j *Job) checkNumbers() error {
 		if i > 0 && edge <= j.Edges[i-1] {
 			return invalid("edges", i, "edges must rise, but %v follows %v", edge, j.Edges[i-1])
 		}
+	}
+	return nil
+}
+
+func (j *Job) checkBootstrap() error {
+	switch {
+	case j.Bootstrap == "" || j.Bootstrap == "collective":
+	case j.Bootstrap != "local":
+		return invalid("bootstrap", -1, "expected collective or local, found %q", j.Bootstrap)
+	case j.Analysis != "" && (j.Join == "" || j.Analysis == "circuit"):
+		return invalid("bootstrap", -1, "this job never refreshes a ciphertext; local is for scripts, programs and statistics with join")
 	}
 	return nil
 }

@@ -121,7 +121,14 @@ func cost(plan *jobs.Plan) []string {
 	if plan.KeyBytes > 0 {
 		out = append(out, fmt.Sprintf("keys take %s more from each, unless an earlier job made them", size(plan.KeyBytes)))
 	}
-	return append(out, fmt.Sprintf("computing takes %s %v on one core, besides reading the data", bound, max(plan.Time, time.Second).Round(time.Second)))
+	if plan.Bootstrappings > 0 {
+		out = append(out, fmt.Sprintf("bootstrappings at each computing node: %d, in %d passes", plan.Bootstrappings, plan.BootstrapPasses))
+	}
+	out = append(out, fmt.Sprintf("computing takes %s %v on one core, besides reading the data", bound, max(plan.Time, time.Second).Round(time.Second)))
+	if plan.Unattended {
+		out = append(out, "all but the combiner may go offline once `witan status` shows compute; they must return for the release, within the job's timeout")
+	}
+	return out
 }
 
 func size(bytes int64) string {
