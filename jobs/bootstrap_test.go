@@ -11,8 +11,8 @@ func TestTheKeyBootstrap(t *testing.T) {
 	for keys, want := range map[string]string{
 		"bootstrap: collective":           "",
 		"bootstrap: local\njoin: id":      "",
-		"bootstrap: local":                "line 4: bootstrap: this job never refreshes",
-		"bootstrap: everywhere\njoin: id": "line 4: bootstrap: expected collective or local",
+		"bootstrap: local":                "job.yaml:4: bootstrap: this job never refreshes",
+		"bootstrap: everywhere\njoin: id": "job.yaml:4: bootstrap: expected collective or local",
 	} {
 		_, err := jobs.Parse("job.yaml", []byte("version: 1\nname: n\nanalysis: count\n"+keys))
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
