@@ -104,7 +104,7 @@ func ParseCertificate(g Group, s Spec, data []byte) (*Certificate, error) {
 	}
 	c, err := g.decodeCertificate(&t, bytes.Clone(data))
 	if err == nil {
-		err = g.checkCertificate(&t, c, t.Kind.rounds())
+		err = g.checkCertificate(&t, c, 0, t.rounds())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("certificate of run %q: %w", s.Label, err)
@@ -127,8 +127,9 @@ func (g *Group) decodeCertificate(t *terms, data []byte) (*Certificate, error) {
 }
 
 // checkCertificate returns a *LieError only for a fault that the combiner
-// signed, so that whoever passes a certificate on cannot frame it.
-func (g *Group) checkCertificate(t *terms, c *Certificate, rounds int) error {
+// signed, so that whoever passes a certificate on cannot frame it. It leaves
+// out the first from rounds, which the caller has checked before.
+func (g *Group) checkCertificate(t *terms, c *Certificate, from, rounds int) error {
 	a := &c.form.Attempt
 	if !slices.Contains(t.Combiners, a.Combiner) || !g.verify(a.Combiner, c.form.toSign(), c.form.Signature) {
 		return errors.New("no combiner signed the certificate")
@@ -140,7 +141,8 @@ func (g *Group) checkCertificate(t *terms, c *Certificate, rounds int) error {
 	if !a.fits(t) {
 		return t.lie(a.Combiner, "certified a set of participants that the run does not allow")
 	}
-	for i, r := range c.form.Rounds {
+	for i := from; i < rounds; i++ {
+		r := &c.form.Rounds[i]
 		if n := len(a.Participants); len(r.Shares) != n || len(r.Proofs) != n || len(r.Signatures) != n {
 			return t.lie(a.Combiner, "certified a round that does not count each participant once")
 		}

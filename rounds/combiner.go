@@ -130,7 +130,7 @@ func (e *Engine) onJoin(r *run, m *signed) {
 			if a.Nonces[i] == m.Nonce {
 				return
 			}
-			if l.current.phase == vouching && l.current.round == r.Kind.rounds() {
+			if l.current.phase == vouching && l.current.round == r.rounds() {
 				return // nothing more is needed from anyone
 			}
 			e.abort(r) // it has restarted, or given up
@@ -280,7 +280,7 @@ func (e *Engine) vouch(r *run) {
 	a, step := r.lead.current, r.lead.step()
 	a.cert.form.Signature = e.cfg.Sign(a.cert.form.toSign())
 	a.cert.data = wire.MustMarshal(&a.cert.form)
-	if a.round == r.Kind.rounds() {
+	if a.round == r.rounds() {
 		e.finish(r, offer{a.cert, e.cfg.Self, false})
 		return
 	}

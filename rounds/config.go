@@ -22,7 +22,12 @@ const (
 
 	maxName      = 128
 	maxSignature = 128
+	// besideProof is what else a certificate holds of one participant in one round.
+	besideProof = len(Digest{}) + maxSignature + 16
 )
+
+// MaxRounds is the most rounds that a [Chain] has.
+const MaxRounds = 32
 
 // Group is the public description of the members. All must use the same.
 type Group struct {
@@ -78,18 +83,15 @@ const (
 	// Agree certifies one digest from each participant, who has first stored
 	// what it stands for (see [Keep]). It serves for dealing, and as a barrier.
 	Agree
+	// Chain is TwoRounds with [Spec.Rounds] rounds, all in one attempt. Secrets
+	// that last from round to round thus never need to be stored. All its proofs
+	// must fit [Group.MaxMessage]: 16 members and 32 rounds leave 800 bytes for each.
+	Chain
 )
 
-func (k Kind) rounds() int {
-	if k == TwoRounds {
-		return 2
-	}
-	return 1
-}
-
-func (k Kind) aggregates() bool { return k <= Sum }
+func (k Kind) aggregates() bool { return k <= Sum || k == Chain }
 func (k Kind) pinned() bool     { return k == Sum || k == Inputs }
-func (k Kind) kept() bool       { return k >= Sum }
+func (k Kind) kept() bool       { return k.pinned() || k == Agree }
 
 // Spec describes a run. Members work together only if their specs are equal,
 // the last three fields aside.
@@ -97,6 +99,8 @@ type Spec struct {
 	// Label names the run uniquely within the group.
 	Label string
 	Kind  Kind
+	// Rounds is the length of a [Chain], from 2 to [MaxRounds], and otherwise zero.
+	Rounds int
 
 	// Keyset and Epoch name the secret shares in use.
 	Keyset Digest
@@ -135,6 +139,18 @@ type terms struct {
 	digest Digest
 }
 
+func (t *terms) rounds() int {
+	if t.Kind == TwoRounds {
+		return 2
+	}
+	return max(t.Rounds, 1)
+}
+
+func (g *Group) maxProof(t *terms) int {
+	n := len(t.Members)
+	return min(MaxProof, (g.MaxMessage()-besideRounds(n))/(n*t.rounds())-besideProof)
+}
+
 func (g *Group) terms(s Spec) (terms, error) {
 	if len(s.Members) == 0 {
 		s.Members = g.Members
@@ -151,8 +167,10 @@ func (g *Group) terms(s Spec) (terms, error) {
 	switch {
 	case s.Label == "" || len(s.Label) > MaxLabel:
 		return terms{}, fmt.Errorf("rounds: a label has 1 to %d bytes, not %d", MaxLabel, len(s.Label))
-	case s.Kind < OneRound || s.Kind > Agree:
+	case s.Kind < OneRound || s.Kind > Chain:
 		err = fmt.Errorf("unknown kind %d", s.Kind)
+	case s.Kind == Chain && (s.Rounds < 2 || s.Rounds > MaxRounds) || s.Kind != Chain && s.Rounds != 0:
+		err = fmt.Errorf("only a chain gives its rounds, from 2 to %d, but this run gives %d", MaxRounds, s.Rounds)
 	case s.Need < 1 || s.Need > len(s.Members):
 		err = fmt.Errorf("it needs %d of %d members", s.Need, len(s.Members))
 	case s.Kind.pinned() && s.Need != len(s.Members):
@@ -161,8 +179,12 @@ func (g *Group) terms(s Spec) (terms, error) {
 	if err != nil {
 		return terms{}, fmt.Errorf("rounds: run %q: %w", s.Label, err)
 	}
-	return terms{s, wire.Hash("witan/rounds/terms", g.ID, s.Label, s.Kind, s.Keyset, s.Epoch,
-		s.Input, s.Basis, s.Members, s.Need, s.Linger, s.Combiners)}, nil
+	digest := wire.Hash("witan/rounds/terms", g.ID, s.Label, s.Kind, s.Keyset, s.Epoch,
+		s.Input, s.Basis, s.Members, s.Need, s.Linger, s.Combiners)
+	if s.Kind == Chain {
+		digest = wire.Hash("witan/rounds/chain", digest, s.Rounds)
+	}
+	return terms{s, digest}, nil
 }
 
 // checkNames requires one or more distinct members.
@@ -186,9 +208,12 @@ func (g *Group) checkNames(names []string) error {
 // MaxMessage is the size in bytes of the largest message or certificate that
 // the group's engines accept: under 1 MiB for 128 members.
 func (g *Group) MaxMessage() int {
-	const perRound = len(Digest{}) + MaxProof + maxSignature + 16
-	return 2048 + len(g.Members)*(maxName+len(Digest{})+8+2*perRound)
+	n := len(g.Members)
+	return max(besideRounds(n)+2*n*(MaxProof+besideProof), 512<<10)
 }
+
+// besideRounds is what a certificate holds besides its participants' rounds.
+func besideRounds(members int) int { return 2048 + members*(maxName+len(Digest{})+8) }
 
 func (c *Config) complete() error {
 	g := &c.Group

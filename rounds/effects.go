@@ -10,7 +10,7 @@ type Step struct {
 	Label string
 	// Attempt is the attempt's id, from which common polynomials and masks derive.
 	Attempt Digest
-	// Round is 1 or 2.
+	// Round counts from 1.
 	Round int
 }
 
@@ -31,7 +31,7 @@ type MakeShare struct {
 	Combiner string
 	// Participants are sorted, and include this node.
 	Participants []string
-	// Previous is, in round 2, the digest of the verified first aggregate.
+	// Previous is, after round 1, the digest of the round before's verified aggregate.
 	Previous Digest
 }
 

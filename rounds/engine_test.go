@@ -32,6 +32,8 @@ func TestBadSpec(t *testing.T) {
 	for want, s := range map[string]Spec{
 		"a label has":        {Kind: Sum},
 		"unknown kind":       {Label: "x"},
+		"gives 33":           {Label: "x", Kind: Chain, Rounds: 33},
+		"gives 3":            {Label: "x", Kind: TwoRounds, Rounds: 3},
 		"needs 4 of 3":       {Label: "x", Kind: OneRound, Need: 4},
 		"may be left out":    {Label: "x", Kind: Sum, Need: 2},
 		"not a member":       {Label: "x", Kind: Sum, Members: []string{"eve"}},

@@ -268,10 +268,15 @@ func (e *Engine) onAggregate(r *run, s *seat, aggregate Digest) error {
 	return nil
 }
 
-// Proved answers [Prove]. It fails only if proof is longer than [MaxProof].
+// Proved answers [Prove]. It fails only if proof is longer than [MaxProof], or
+// than its [Chain] allows.
 func (e *Engine) Proved(step Step, proof []byte) error {
-	if len(proof) > MaxProof {
-		return fmt.Errorf("rounds: run %q: a proof of %d bytes is over the limit of %d", step.Label, len(proof), MaxProof)
+	limit := MaxProof
+	if r := e.runs[step.Label]; r != nil {
+		limit = e.cfg.Group.maxProof(&r.terms)
+	}
+	if len(proof) > limit {
+		return fmt.Errorf("rounds: run %q: a proof of %d bytes is over the limit of %d", step.Label, len(proof), limit)
 	}
 	if r, s := e.seatAt(step); s != nil && s.aggregate != nil && !s.proved {
 		s.proved = true
@@ -282,7 +287,7 @@ func (e *Engine) Proved(step Step, proof []byte) error {
 }
 
 func (e *Engine) onChecked(r *run, s *seat, m *signed) error {
-	if s.checked != nil || s.step.Round == r.Kind.rounds() {
+	if s.checked != nil || s.step.Round == r.rounds() {
 		return nil
 	}
 	c, err := e.cfg.Group.decodeCertificate(&r.terms, m.Certificate)
@@ -290,10 +295,10 @@ func (e *Engine) onChecked(r *run, s *seat, m *signed) error {
 		err = errors.New("it is for another attempt")
 	}
 	if err == nil {
-		err = e.cfg.Group.checkCertificate(&r.terms, c, s.step.Round)
+		err = e.cfg.Group.checkCertificate(&r.terms, c, s.step.Round-1, s.step.Round)
 	}
 	if lie := new(LieError); err != nil && !errors.As(err, &lie) {
-		return r.lie(s.combiner, "presented a first round that is not this attempt's: "+err.Error())
+		return r.lie(s.combiner, "presented a round that is not this attempt's: "+err.Error())
 	}
 	if err == nil {
 		s.checked = c
@@ -301,11 +306,11 @@ func (e *Engine) onChecked(r *run, s *seat, m *signed) error {
 	return err
 }
 
-// advanceSeats begins the second round once the first is verified (rule 7).
+// advanceSeats begins a round once the one before it is verified (rule 7).
 func (e *Engine) advanceSeats(r *run) {
 	for _, s := range r.seats {
-		if s != nil && s.checked != nil && e.verified(r, s.checked, 0, s.combiner, false) {
-			e.beginRound(r, s, s.checked.step(1), s.checked.form.Rounds[0].Aggregate)
+		if s != nil && s.checked != nil && e.verified(r, s.checked, s.step.Round-1, s.combiner, false) {
+			e.beginRound(r, s, s.checked.step(s.step.Round), s.checked.form.Rounds[s.step.Round-1].Aggregate)
 		}
 	}
 }

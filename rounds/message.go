@@ -20,7 +20,7 @@ const (
 	kindCommitments messageKind = 5  // combiner: everyone's signed digest
 	kindAggregate   messageKind = 6  // combiner: the digest of the sum
 	kindCheck       messageKind = 7  // participant: what I held, and my inner products
-	kindChecked     messageKind = 8  // combiner: the certified first round of two
+	kindChecked     messageKind = 8  // combiner: the certified rounds so far
 	kindCertificate messageKind = 9  // anyone: a finished run
 	kindAbort       messageKind = 10 // combiner: this attempt is over
 	kindHave        messageKind = 11 // anyone: the rank of my certificate

@@ -113,7 +113,7 @@ func (e *Engine) onCertificate(r *run, m *signed) error {
 		r.offers[i].settled = r.offers[i].settled || m.Settled
 		return nil
 	}
-	if err := e.cfg.Group.checkCertificate(&r.terms, c, r.Kind.rounds()); err != nil {
+	if err := e.cfg.Group.checkCertificate(&r.terms, c, 0, r.rounds()); err != nil {
 		return err
 	}
 	for i := range c.form.Rounds {
@@ -144,7 +144,7 @@ func (e *Engine) advanceOffers(r *run) {
 	}
 	for _, o := range r.offers {
 		valid := true
-		for i := 0; valid && r.Kind.aggregates() && i < r.Kind.rounds(); i++ {
+		for i := 0; valid && r.Kind.aggregates() && i < r.rounds(); i++ {
 			valid = e.verified(r, o.Certificate, i, o.from, true)
 		}
 		if valid {

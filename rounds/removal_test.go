@@ -25,7 +25,7 @@ var removals = []struct{ name, file, old, new, test, says string }{
 	{"signed commitments", "member.go", "name != e.cfg.Self && !", "false && !", "FalseMessageIsCaught", "forged_commitment"},
 	{"signed checks", "certificate.go", "if !g.signedBy(", "if false && !g.signedBy(", "FalseMessageIsCaught", "another_aggregate"},
 	{"check of aggregates", "outcome.go", "case verdict == Valid:", "case verdict != Unavailable:", "FalseAggregateIsCaught", "wrong outcome"},
-	{"check before round 2", "member.go", " && e.verified(r, s.checked, 0, s.combiner, false)", "", "FalseAggregateIsCaught", "answered a false aggregate"},
+	{"check before round 2", "member.go", " && e.verified(r, s.checked, s.step.Round-1, s.combiner, false)", "", "FalseAggregateIsCaught", "answered a false aggregate"},
 }
 
 // TestRemovalsAreNoticed builds the package without each safeguard in turn.
