@@ -123,6 +123,12 @@ type Seed struct {
 // Format keeps the seed out of logs and errors.
 func (Seed) Format(f fmt.State, _ rune) { fmt.Fprint(f, "keyring.Seed{…}") }
 
+// Erase overwrites the seed in memory.
+func (s *Seed) Erase() {
+	clear(s.Key[:])
+	clear(s.Secret)
+}
+
 // Seed returns the seed of this node's deals for a slot.
 func (r *Ring) Seed(slot Slot) (seed Seed, err error) {
 	err = r.read(entry{Slot: slot}, &seed)

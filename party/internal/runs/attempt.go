@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/witan-fhe/witan/internal/opaque"
 	"github.com/witan-fhe/witan/protocol"
 	"github.com/witan-fhe/witan/rounds"
 )
@@ -178,7 +179,11 @@ func (a *attempt) secretShare(e rounds.MakeShare) (*blob, error) {
 	}
 	a.mu.Lock()
 	if e.Round == 1 {
-		a.private, err = protocol.Join(a.public(), a.task.group.point(d.cfg.Self), k.secret, k.masks)
+		masks := k.masks
+		if additive := opaque.Of(k.secret).Point == 0; additive && !a.masked {
+			masks = nil
+		}
+		a.private, err = protocol.Join(a.public(), a.task.group.point(d.cfg.Self), k.secret, masks)
 	}
 	private := a.private
 	a.mu.Unlock()

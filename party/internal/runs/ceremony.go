@@ -2,7 +2,6 @@ package runs
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -196,7 +195,7 @@ func (t *task) makeKeyset(ctx context.Context, slot keyring.Slot) error {
 	}
 	if i := slices.Index(record.Dealers, d.cfg.Self); i >= 0 && dealt.Shares()[i] == seedCommitment(seed) {
 		record.Owed = without(g.names(), record.Dealers...)
-		withdraw, err := t.dealNewKey(ctx, record, seed)
+		withdraw, err := t.dealNewKey(ctx, record)
 		defer withdraw()
 		if err != nil && !errors.Is(err, errErased) {
 			return err
@@ -249,20 +248,15 @@ func (d *Driver) newSeed(ev *schemes.Evaluator, g *Group, slot keyring.Slot) (ke
 
 func (d *Driver) newKeyDealing(g *Group, k keyring.Keyset) (*dealing, error) {
 	ev, err := d.evaluator(k.Slot.Preset, k.Parties)
-	return &dealing{
-		id: k.Dealing, seed: k.Slot, from: g, to: g, senders: k.Dealers,
-		keys: []dealtKey{{ev: ev, dealers: k.Dealers, slot: k.Slot}},
-	}, err
+	key := dealtKey{ev: ev, slot: k.Slot}
+	if g.tolerant() {
+		key.dealers = k.Dealers
+	}
+	return &dealing{id: k.Dealing, seed: d.storedSeed(k.Slot), from: g, to: g, senders: k.Dealers, keys: []dealtKey{key}}, err
 }
 
 // dealNewKey stores this dealer's share, and serves the others until withdraw.
-// Where all members are always needed, a dealer's own part is its share.
-func (t *task) dealNewKey(ctx context.Context, k keyring.Keyset, seed keyring.Seed) (withdraw func(), err error) {
-	if !t.group.tolerant() {
-		s := keyring.Secrets{Share: seed.Secret}
-		rand.Read(s.Recipient[:])
-		return func() {}, t.d.ring.Keep(k.Slot, k.Dealing, s)
-	}
+func (t *task) dealNewKey(ctx context.Context, k keyring.Keyset) (withdraw func(), err error) {
 	dl, err := t.d.newKeyDealing(t.group, k)
 	if err != nil {
 		return func() {}, err

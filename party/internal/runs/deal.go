@@ -26,12 +26,13 @@ import (
 const dealWidth = 4
 
 // dealing is one distribution of Shamir shares and mask keys. Each sender's
-// deals derive from its stored seed, so it keeps none of them, and a holder can
-// ask again after either has restarted.
+// deals derive from its seed, so it keeps none of them. If the seed is stored, a
+// holder can ask again after either has restarted.
 type dealing struct {
 	// id hashes every sender's commitment to its seed.
-	id       digest
-	seed     keyring.Slot
+	id digest
+	// seed returns a copy of this node's own, for the caller to erase.
+	seed     func() (keyring.Seed, error)
 	from, to *Group
 	// senders give every holder half of a mask key, and the pieces that they deal.
 	senders []string
@@ -40,12 +41,18 @@ type dealing struct {
 
 // dealtKey is one keyset in a dealing.
 type dealtKey struct {
-	ev      *schemes.Evaluator
+	ev *schemes.Evaluator
+	// dealers is empty for a new key that all members are always needed for. Each
+	// then keeps its own part as its share.
 	dealers []string
 	// old is the keyset whose shares are dealt, or nil for a new key.
 	old *keyring.Keyset
 	// slot is where the new share belongs.
 	slot keyring.Slot
+}
+
+func (d *Driver) storedSeed(slot keyring.Slot) func() (keyring.Seed, error) {
+	return func() (keyring.Seed, error) { return d.ring.Seed(slot) }
 }
 
 func seedCommitment(seed keyring.Seed) digest { return wire.Hash("witan/runs/seed", seed.Key) }
@@ -72,11 +79,11 @@ func (dl *dealing) maskHalf(seed keyring.Seed, holder string) [32]byte {
 }
 
 func (d *Driver) makeDeal(dl *dealing, holder string) (*deal, error) {
-	seed, err := d.ring.Seed(dl.seed)
+	seed, err := dl.seed()
 	if err != nil {
 		return nil, err
 	}
-	defer clear(seed.Secret)
+	defer seed.Erase()
 	l := &deal{mask: dl.maskHalf(seed, holder), pieces: make([][]byte, len(dl.keys))}
 	for i, key := range dl.keys {
 		if slices.Contains(key.dealers, d.cfg.Self) {
@@ -300,6 +307,9 @@ func (t *task) receiveDeals(ctx context.Context, dl *dealing) error {
 	}
 	receivers := make([]*protocol.Receiver, len(dl.keys))
 	for i, key := range dl.keys {
+		if len(key.dealers) == 0 {
+			continue
+		}
 		var err error
 		if receivers[i], err = protocol.NewReceiver(key.ev, dl.from.points(key.dealers), dl.sharing(), dl.to.point(self)); err != nil {
 			return err
@@ -357,23 +367,27 @@ func (d *Driver) likeliest(names []string) []string {
 	return names
 }
 
-func (d *Driver) keepShare(dl *dealing, slot keyring.Slot, r *protocol.Receiver, halves map[string][32]byte) error {
-	share, err := r.Secret()
-	if err != nil {
-		return err
+func (d *Driver) keepShare(dl *dealing, slot keyring.Slot, r *protocol.Receiver, halves map[string][32]byte) (err error) {
+	var seed keyring.Seed // A member who was away has none.
+	defer seed.Erase()
+	if r == nil || slot == firstOf(slot) {
+		if seed, err = dl.seed(); err != nil {
+			return err
+		}
 	}
-	defer share.Free()
-	var s keyring.Secrets
-	if s.Share, err = share.Export(); err != nil {
-		return err
-	}
-	defer clear(s.Share)
-	if slot == firstOf(slot) {
-		seed, err := d.ring.Seed(dl.seed)
+	s := keyring.Secrets{Share: seed.Secret}
+	if r != nil {
+		share, err := r.Secret()
 		if err != nil {
 			return err
 		}
-		clear(seed.Secret)
+		defer share.Free()
+		if s.Share, err = share.Export(); err != nil {
+			return err
+		}
+		defer clear(s.Share)
+	}
+	if slot == firstOf(slot) {
 		rand.Read(s.Recipient[:])
 		s.Masks = map[string][32]byte{}
 		defer clear(s.Masks)

@@ -102,7 +102,8 @@ func (t *task) reshare(ctx context.Context, old *Group) error {
 	if err != nil {
 		return err
 	}
-	dl := &dealing{seed: keyring.Slot{Epoch: next.Epoch}, from: old, to: next, senders: next.names()}
+	whole := keyring.Slot{Epoch: next.Epoch}
+	dl := &dealing{seed: d.storedSeed(whole), from: old, to: next, senders: next.names()}
 	records := make([]keyring.Keyset, len(keys))
 	for i, k := range keys {
 		records[i] = keyring.Keyset{
@@ -117,7 +118,7 @@ func (t *task) reshare(ctx context.Context, old *Group) error {
 		key.old = &own
 		dl.keys, dl.senders = append(dl.keys, key), sortedSet(append(dl.senders, k.dealers...))
 	}
-	seed, err := d.ring.MakeSeed(dl.seed, nil)
+	seed, err := d.ring.MakeSeed(whole, nil)
 	if err != nil {
 		return err
 	}

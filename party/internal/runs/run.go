@@ -27,6 +27,8 @@ type plan struct {
 	// keys holds the secret for this node's share, unless that is an input.
 	keys  *keyset
 	input *blob
+	// masked asks for masks also on a share of a key that all members are needed for.
+	masked bool
 
 	// wanted says that this node needs the outcome.
 	wanted bool
