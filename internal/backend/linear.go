@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Linear multiplies a ciphertext by a plaintext matrix, in baby steps and giant
@@ -29,8 +30,12 @@ type Linear struct {
 	// Digits partition Src's primes.
 	Digits  []Basis
 	Special Basis
-	// Baby and Giant hold from one to MaxSteps rotations each.
+	// Baby and Giant hold from one to MaxSteps rotations each. At most one giant step
+	// is the identity, and if Chained, only the first.
 	Baby, Giant []Step
+	// Chained nests the giant steps by Horner's rule, so that they can share a key:
+	// v_g also includes w_(g+1), and Dst is ⌊w_0 / (P·R)⌉.
+	Chained bool
 	// Diagonals are over Src's primes and Special.
 	Diagonals Diagonals
 	// Index has a diagonal's number, or −1 for none, by giant step and then by baby step.
@@ -40,8 +45,8 @@ type Linear struct {
 // MaxSteps is the most baby steps, and the most giant steps, of a Linear.
 const MaxSteps = 64
 
-// Step is a rotation σ: X → X^Galois, with its key as KeySwitch takes it. Galois 1 is the
-// identity, and has no key.
+// Step is a rotation σ: X → X^Galois, with its key as KeySwitch takes it, but for a
+// first half that is always stored. Galois 1 is the identity, and has no key.
 type Step struct {
 	Galois uint64
 	Key    [2]Operand
@@ -82,10 +87,15 @@ func (p *Params) CheckLinear(op Linear) error {
 		}
 		for i := range steps {
 			if err = cmp.Or(err, p.checkGalois(steps[i].Galois)); steps[i].Galois != 1 {
-				err = cmp.Or(err, p.checkKey(&steps[i].Key, len(op.Digits), basis|op.Special))
+				err = cmp.Or(err, p.checkKey(&steps[i].Key, len(op.Digits), basis|op.Special), p.CheckView(steps[i].Key[0].Polys, 0))
 			} else if steps[i].Key[0].Present() || steps[i].Key[1].Present() {
 				return errors.New("backend: the identity takes no key")
 			}
+		}
+	}
+	for g, step := range op.Giant {
+		if step.Galois == 1 && g > 0 && (op.Chained || slices.ContainsFunc(op.Giant[:g], func(s Step) bool { return s.Galois == 1 })) {
+			return fmt.Errorf("backend: giant step %d cannot be the identity", g)
 		}
 	}
 	for _, row := range op.Index {

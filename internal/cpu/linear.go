@@ -35,8 +35,12 @@ func (r *ring) Linear(op backend.Linear) error {
 	defer lowered.Free()
 	defer raised.Free()
 	var total []backend.Term
-	for g, step := range op.Giant {
+	for g, step := range slices.Backward(op.Giant) {
 		v := sums.Slice(2*g, 2*g+2)
+		if op.Chained && len(total) > 0 {
+			r.eval(v, &backend.Form{Terms: append(total, backend.Term{X: backend.Of(v)})})
+			total = nil
+		}
 		total = append(total, backend.Term{X: backend.Of(v)})
 		if step.Galois == 1 {
 			continue
@@ -127,30 +131,4 @@ func (r *ring) divide(dst, src backend.Polys) {
 		minus[i] = m.neg(plus[i])
 	}
 	r.eval(dst, &backend.Form{Terms: []backend.Term{{X: backend.Of(src), Scale: plus}}, Lift: &backend.Lift{Src: src.Over(gone), Scale: minus}})
-}
-
-// switchAndRescale is KeySwitch into fewer primes than its digits have.
-func (r *ring) switchAndRescale(op *backend.KeySwitch) {
-	basis, special := op.Basis(), make(backend.Scalars, len(r.moduli))
-	for i := range basis.All() {
-		special[i] = r.p.Product(op.Special, r.p.Primes[i])
-	}
-	raised, lowered := r.alloc(basis|op.Special, 2), r.alloc(op.Dst[0].Basis, 1)
-	defer raised.Free()
-	defer lowered.Free()
-	for k := range op.Src.Count {
-		r.applyKey(raised, op, k)
-		for h, add := range op.Add {
-			x := raised.At(h)
-			if add.Buf != nil {
-				r.eval(x.Over(basis), &backend.Form{Terms: []backend.Term{{X: backend.Of(x)}, {X: backend.Of(add.At(k)), Scale: special}}})
-			}
-			if op.Galois <= 1 {
-				r.divide(op.Dst[h].At(k), x)
-				continue
-			}
-			r.divide(lowered, x)
-			r.eval(op.Dst[h].At(k), &backend.Form{Terms: []backend.Term{{X: backend.Operand{Polys: lowered, Galois: []uint64{op.Galois}}}}})
-		}
-	}
 }

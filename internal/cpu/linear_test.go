@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math/big"
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,13 +88,17 @@ func (d definition) linear(run int, to backend.Basis) (backend.Linear, backend.P
 func TestLinearEqualsItsDefinition(t *testing.T) {
 	onEveryUnit(t, func(f fixture) {
 		d := newDefinition(f)
-		for run, to := range map[int]backend.Basis{1: d.basis, 4: 0b0111} {
+		for run, to := range map[int]backend.Basis{1: d.basis, 2: 0b0011, 4: 0b0111} {
 			op, diagonals := d.linear(run, to)
+			op.Chained = run == 2
 			f.must(f.Linear(op))
 
 			var total [2][]backend.Term
-			for g, giant := range op.Giant {
+			for g, giant := range slices.Backward(op.Giant) {
 				var products [2][]backend.Term
+				if op.Chained {
+					products, total = total, products
+				}
 				for b, baby := range op.Baby {
 					u := [2]backend.Polys{d.timesP(op.Src.At(0)), d.timesP(op.Src.At(1))}
 					if baby.Galois != 1 {
@@ -113,6 +118,24 @@ func TestLinearEqualsItsDefinition(t *testing.T) {
 			}
 			for h := range total {
 				f.expectSame(op.Dst.At(h), d.lower(d.sum(total[h]...), to))
+			}
+		}
+	})
+}
+
+func TestKeySwitchRescalesInItsOneDivision(t *testing.T) {
+	onEveryUnit(t, func(f fixture) {
+		const kept = backend.Basis(0b0011)
+		d := newDefinition(f)
+		key, src, add := d.rotation(1), f.fill(d.basis, 2), f.fill(d.basis, 2)
+		for _, galois := range []uint64{1, 5} {
+			dst := [2]backend.Polys{f.alloc(kept, 2), f.alloc(kept, 2)}
+			f.must(f.KeySwitch(backend.KeySwitch{Dst: dst, Src: src, Key: key.Key, Digits: d.digits, Special: d.special, Add: [2]backend.Polys{add}, Galois: galois}))
+			for k := range 2 {
+				for h, x := range d.rotate(key, d.timesP(add.At(k)), src.At(k)) {
+					lowered := backend.Operand{Polys: d.lower(x, kept), Galois: []uint64{galois}}
+					f.expectSame(dst[h].At(k), d.sum(backend.Term{X: lowered, Only: []backend.Basis{kept}}))
+				}
 			}
 		}
 	})
@@ -138,8 +161,9 @@ func TestAMalformedLinearIsRefused(t *testing.T) {
 		"diagonals in a row": func(op *backend.Linear) { op.Index[1] = op.Index[1][:2] },
 		"rows of diagonals":  func(op *backend.Linear) { op.Index = op.Index[:2] },
 		"giant steps":        func(op *backend.Linear) { op.Giant, op.Index = nil, nil },
-		"takes no key":       func(op *backend.Linear) { op.Baby[0].Galois = 1 },
+		"takes no key":       func(op *backend.Linear) { op.Baby[1].Key = op.Baby[0].Key },
 		"does not hold":      func(op *backend.Linear) { op.Baby[1].Galois = 3 },
+		"be the identity":    func(op *backend.Linear) { op.Giant[2] = op.Giant[0] },
 		"power of two":       func(op *backend.Linear) { op.Diagonals.Run = 6 },
 		"primes in digits":   func(op *backend.Linear) { op.Digits = op.Digits[:1] },
 		"are needed":         func(op *backend.Linear) { op.Diagonals.Polys.Basis = d.basis },
