@@ -153,7 +153,12 @@ func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
 	if slices.ContainsFunc(outputs, func(o Output) bool { return !o.Value.Exact() }) && !slices.Contains(p.Notes, errorsNote) {
 		p.Notes = append(p.Notes, errorsNote)
 	}
+	p.list(s, m.times)
+	return make([]Result, len(outputs)), nil
+}
 
+// list adds a stage's inputs and releases to the plan.
+func (p *Plan) list(s *stage, times int) {
 	var inputs []PlannedInput
 	for _, in := range s.sources {
 		i := slices.IndexFunc(inputs, func(o PlannedInput) bool { return o.Name == in.Name && slices.Equal(o.Owners, in.Owners) })
@@ -174,10 +179,9 @@ func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
 		if i < 0 {
 			i, p.Releases = len(p.Releases), append(p.Releases, r)
 		}
-		p.Releases[i].Times += m.times
+		p.Releases[i].Times += times
 		p.Releases[i].Precision = max(p.Releases[i].Precision, r.Precision)
 	}
-	return make([]Result, len(outputs)), nil
 }
 
 // blame finds the first output that has no room by itself, or else names the last.
