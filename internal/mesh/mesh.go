@@ -97,6 +97,7 @@ type Mesh struct {
 	cancel  context.CancelFunc
 	tasks   sync.WaitGroup
 	wake    chan struct{} // an event is queued
+	lanes   chan struct{} // one token for each large transfer that is being served
 
 	sent, received atomic.Int64
 	delay          atomic.Int64
@@ -119,6 +120,7 @@ func New(config Config) (*Mesh, error) {
 		session:  rand.Uint64() | 1, //nolint:gosec // Only has to differ between starts.
 		idle:     idleTimeout,
 		wake:     make(chan struct{}, 1),
+		lanes:    make(chan struct{}, laneCount),
 		peers:    make(map[string]*peer),
 		handlers: make(map[string]Handler),
 	}

@@ -32,6 +32,8 @@ type Stream struct {
 	// next is set at the handler's end, which reads each frame's head ahead of
 	// time: only a read shows that the opener has left.
 	next chan head
+	// needsLane is set at the handler's end, until its first large chunk.
+	needsLane bool
 }
 
 type head struct {
@@ -125,6 +127,7 @@ func (m *Mesh) newStream(ctx context.Context, c *conn, release func()) *Stream {
 func (m *Mesh) serve(c *conn, opening hello) {
 	s := m.newStream(m.ctx, c, func() {})
 	defer s.Close()
+	s.needsLane = true
 	s.readAhead()
 	m.mu.Lock()
 	handle := m.handlers[opening.Channel].Stream
@@ -152,6 +155,10 @@ func (m *Mesh) serve(c *conn, opening hello) {
 func (s *Stream) Send(chunk []byte) error {
 	if len(chunk) > MaxChunk {
 		return fmt.Errorf("a chunk of %d bytes is over the limit of %d", len(chunk), MaxChunk)
+	}
+	if s.needsLane && len(chunk) >= laneChunk {
+		s.needsLane = false
+		s.conn.mesh.takeLane(s.ctx)
 	}
 	if err := s.conn.writeFrame(frameChunk, chunk); err != nil {
 		return s.broke(err)
