@@ -16,7 +16,8 @@ func (a *app) benchCPUCommand() *cobra.Command {
 		Long: `Times witan and Lattigo in turns, on the same primes and on one thread, under each
 vector instruction set that this processor has. Rows of kind share include the
 common polynomials on both sides; rows of kind keyswitch use witan's presets. Rows
-of kind cores compare witan on every core with itself on one.
+of kind cores compare witan on every core with itself on one, for calls that follow
+each other; COLD is that speed-up for a lone call, which has to wake the cores.
 
 A row's name is its kind, instruction set, set and operation.`,
 		Args: cobra.NoArgs,
@@ -38,9 +39,13 @@ A row's name is its kind, instruction set, set and operation.`,
 
 func printCPUBench(p *printer, report *bench.CPUReport) {
 	p.line("%s", report.Device)
-	p.row("KIND", "INSTRUCTIONS", "SET", "OPERATION", "WITAN µs", "REFERENCE µs", "SPEED-UP")
+	p.row("KIND", "INSTRUCTIONS", "SET", "OPERATION", "WITAN µs", "REFERENCE µs", "SPEED-UP", "COLD")
 	for _, r := range report.Rows {
-		p.row(r.Kind, r.Instructions, r.Set, r.Operation, oneDecimal(r.Ours), oneDecimal(r.Reference), fmt.Sprintf("%.2f", r.Speedup))
+		cold := ""
+		if r.Cold > 0 {
+			cold = fmt.Sprintf("%.2f", r.Cold)
+		}
+		p.row(r.Kind, r.Instructions, r.Set, r.Operation, oneDecimal(r.Ours), oneDecimal(r.Reference), fmt.Sprintf("%.2f", r.Speedup), cold)
 	}
 	p.line("")
 	for _, s := range report.Summary {

@@ -23,6 +23,9 @@ type Ratio struct {
 	Ours         float64 `json:"median_us"`
 	Reference    float64 `json:"reference_us"`
 	Speedup      float64 `json:"speedup"`
+	// Rows of kind "cores" time calls that follow each other, as a share's parts do.
+	// Cold is their speed-up when other work comes between, so that the cores sleep.
+	Cold float64 `json:"cold_speedup,omitempty"`
 }
 
 // Name is like "share avx2 C15 galois9_share".
@@ -107,10 +110,12 @@ func (report *CPUReport) measure(ctx context.Context, set Set, instructions []st
 			calls = append(calls, ours(f, name))
 		}
 		times := interleaved(calls, o.Quick)
+		series := slices.Concat(interleaved(calls[1:2], o.Quick), interleaved(calls[len(calls)-1:], o.Quick))
 		for i, row := range rows {
 			fixtures[i].row.end()
 			if row.Ours, row.Reference = times[i+1], times[0]; row.Kind == "cores" {
-				row.Reference = times[1]
+				row.Cold = times[1] / row.Ours
+				row.Ours, row.Reference = series[1], series[0]
 			}
 			if row.Speedup = row.Reference / row.Ours; o.keeps(row.Name()) {
 				report.Rows = append(report.Rows, row)
