@@ -44,11 +44,11 @@ var (
 	SquashGadget   = backend.Gadget{Levels: 2, Bits: 34}
 	TraceGadget    = backend.Gadget{Levels: 5, Bits: 8}
 	SquareGadget   = backend.Gadget{Levels: 2, Bits: 18}
-	SelectorGadget = backend.Gadget{Levels: 1 << selectorCoarse, Bits: 4}
+	SelectorGadget = backend.Gadget{Levels: 1 << SelectorCoarse, Bits: 4}
 )
 
-// selectorCoarse is the Rotation.Coarse at which one rotation gives every level of a selector.
-const selectorCoarse = 2
+// SelectorCoarse is the Rotation.Coarse at which one rotation of SelectorTable gives every level.
+const SelectorCoarse = 2
 
 // Literals returns the presets, cheapest first. They never change once released.
 func Literals() []Literal {

@@ -9,41 +9,6 @@ import (
 	"github.com/witan-fhe/witan/internal/rlwe"
 )
 
-// Kind is how a sample encodes its value.
-type Kind uint8
-
-// The kinds, and the phase of the value v.
-const (
-	Bit    Kind = iota + 1 // v/4 − 1/8
-	Nibble                 // v/32
-	Block                  // v/16
-)
-
-// Eighth is 1/8 of the modulus 2^32.
-const Eighth = 1 << 29
-
-// Word is the phase of v.
-func (k Kind) Word(v uint8) uint32 {
-	switch k {
-	case Bit:
-		return uint32(v)*2*Eighth - Eighth
-	case Nibble:
-		return uint32(v) << 27
-	}
-	return uint32(v) << 28
-}
-
-// Value is the value whose phase is nearest to word.
-func (k Kind) Value(word uint32) uint8 {
-	switch k {
-	case Bit:
-		return uint8(^word >> 31)
-	case Nibble:
-		return uint8((word+1<<26)>>27) % 16
-	}
-	return uint8((word + 1<<27) >> 28)
-}
-
 // Squashes is how many squashed ciphertexts carry count bits or nibbles. Bits go two to each.
 func (k Kind) Squashes(count int) int {
 	if k == Bit {
@@ -112,7 +77,10 @@ func (r *Ring) Batch() int {
 // Squash bootstraps bits or nibbles to the ring of S. The caller has checked that each can be rotated.
 func (r *Ring) Squash(ctx context.Context, keys *Keys, kind Kind, src backend.Samples) (Squashed, error) {
 	out := Squashed{Ring: r, Kind: kind, Count: src.Count}
-	count, each := kind.Squashes(src.Count), 3-kind.Squashes(2)
+	count, each := kind.Squashes(src.Count), 1
+	if kind == Bit {
+		each = 2
+	}
 	w := r.Using(keys, SwitchKey, RotationKey, SquashKey)
 	w.stepIn(SquashKey, func(wide *Work) {
 		out.Masks = wide.New(wide.basis, count)
