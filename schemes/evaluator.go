@@ -133,7 +133,7 @@ func (ev *Evaluator) Encrypt(pt *Plaintext, key *PublicKey) (*Ciphertext, error)
 func (ev *Evaluator) EncryptWithSeed(pt *Plaintext, key *PublicKey, seed *[32]byte) (*Ciphertext, error) {
 	m, err := pt.Meta().WithParties(key.key().Parties).Encrypt()
 	if err == nil {
-		err = ev.suits(key.key(), m, "public key")
+		err = ev.ring().Suits(key.key(), rlwe.PublicKey, m.level)
 	}
 	return ev.compute(m, err, func(w *rlwe.Work) backend.Polys {
 		return w.Encrypt(key.key(), m.basis(), pt.value().Polys, seed)

@@ -17,8 +17,9 @@ type (
 // PublicKey encrypts, at any level up to its own.
 type PublicKey struct{ keyBox }
 
-// EvaluationKey is a relinearization or Galois key. It serves every level up to
-// its own. When a device is nearly full, it lives in host memory and streams in.
+// EvaluationKey is a relinearization or Galois key, which serves every level up to
+// its own, or a key to or from a sparse secret. When a device is nearly full, it
+// lives in host memory and streams in.
 type EvaluationKey struct{ keyBox }
 
 // SecretKey is a whole secret key, or one party's share of a collective one. It never prints.
@@ -51,9 +52,9 @@ func (k *PublicKey) Level() int { return k.key().Level }
 // Level is the highest level that the key serves.
 func (k *EvaluationKey) Level() int { return k.key().Level }
 
-// Element is the Galois element, or 0 for a relinearization key.
+// Element is the Galois element, or 0 for any other key.
 func (k *EvaluationKey) Element() uint64 {
-	if k.key().Kind == rlwe.RelinKey {
+	if k.key().Kind%2 == 0 {
 		return 0
 	}
 	return k.key().Kind

@@ -11,14 +11,15 @@ import (
 
 const (
 	keyFormat  = 1
-	secretKind = 4 // beside rlwe's kinds
+	secretKind = 4  // beside rlwe's kinds
+	weightBit  = 17 // above every Galois element
 )
 
 // keyHeader comes before a key's packed polynomials, little-endian.
 type keyHeader struct {
 	Version uint8
 	Preset  [8]byte
-	Kind    uint32
+	Kind    uint32 // and from weightBit up, the weight of a sparse secret
 	Level   uint8
 	Parties uint8  // for a secret, how many are needed
 	Seeded  uint8  // 1 if the second half is not stored
@@ -47,7 +48,7 @@ func packKey(r *rlwe.Ring, h keyHeader, halves ...backend.Polys) ([]byte, error)
 }
 
 func marshalKey(k *rlwe.Key) ([]byte, error) {
-	h := keyHeader{Kind: uint32(k.Kind), Level: uint8(k.Level), Parties: uint8(k.Parties)}
+	h := keyHeader{Kind: uint32(k.Kind) | uint32(k.Weight)<<weightBit, Level: uint8(k.Level), Parties: uint8(k.Parties)}
 	if k.A.Buf != nil {
 		return packKey(k.Ring, h, k.B.Polys, k.A.Polys)
 	}
@@ -85,27 +86,38 @@ func (ev *Evaluator) readHeader(data []byte) (keyHeader, error) {
 	return h, nil
 }
 
+// keyShape returns the primes and polynomials of half a key, or none if there is no such key.
+func keyShape(p *rlwe.Params, kind uint64, weight, level int) (backend.Basis, int) {
+	switch sparse := weight > 0 && len(p.P) > 0; {
+	case sparse && kind == rlwe.ToSparseKey && level == 0:
+		return p.SparseBasis(), 1
+	case sparse && kind == rlwe.FromSparseKey && level == p.Top(), weight == 0 && kind == rlwe.PublicKey:
+		return p.Extended(level), 1
+	case weight == 0 && len(p.P) > 0 && (kind == rlwe.RelinKey || (kind%2 == 1 && kind > 1 && int(kind) < 2*p.N)):
+		return p.Extended(level), len(p.Digits(level))
+	}
+	return 0, 0
+}
+
 func (ev *Evaluator) unmarshalKey(k *rlwe.Key, data []byte, public bool) error {
 	h, err := ev.readHeader(data)
 	if err != nil {
 		return err
 	}
-	r, level, count := ev.ring(), int(h.Level), 1
-	evaluates := len(r.P) > 0 && (h.Kind == rlwe.RelinKey || (h.Kind%2 == 1 && h.Kind > 1 && int(h.Kind) < 2*r.N))
-	if (public && h.Kind != rlwe.PublicKey) || (!public && !evaluates) || (h.Seeded == 0 && h.First != 0) {
+	r := ev.ring()
+	kind, weight, level := uint64(h.Kind%(1<<weightBit)), int(h.Kind>>weightBit), int(h.Level)
+	basis, count := keyShape(r.Params, kind, weight, level)
+	if count == 0 || public != (kind == rlwe.PublicKey) || (h.Seeded == 0 && h.First != 0) {
 		return errKeyDamaged
 	}
-	if !public {
-		count = len(r.Digits(level))
-	}
-	size := r.Ring.PackedSize(r.Extended(level), count)
+	size := r.Ring.PackedSize(basis, count)
 	halves := make([]backend.Polys, 2-h.Seeded)
 	if want := keyHeaderSize + len(halves)*size; len(data) != want {
 		return fmt.Errorf("a key has %d bytes, but should have %d", len(data), want)
 	}
 	w := r.Begin()
 	for i := range halves {
-		halves[i] = w.Roomy(r.Extended(level), count)
+		halves[i] = w.Roomy(basis, count)
 		w.Keep(halves[i])
 		w.Do(func() error { return r.Ops.Unpack(halves[i], data[keyHeaderSize+i*size:][:size]) })
 	}
@@ -113,7 +125,7 @@ func (ev *Evaluator) unmarshalKey(k *rlwe.Key, data []byte, public bool) error {
 		return err
 	}
 	*k = rlwe.Key{
-		Ring: r, Kind: uint64(h.Kind), Level: level, Parties: int(h.Parties),
+		Ring: r, Kind: kind, Level: level, Parties: int(h.Parties), Weight: weight,
 		B: rlwe.Share(halves[0]), Common: backend.Stream{Key: h.Seed, First: uint64(h.First)},
 	}
 	if h.Seeded == 0 {

@@ -13,39 +13,29 @@ type Keys struct {
 	Relinearization *EvaluationKey
 	// Galois maps each element to its key.
 	Galois map[uint64]*EvaluationKey
+	// ToSparse and FromSparse switch to and from the sparse secret of a bootstrapping.
+	ToSparse, FromSparse *EvaluationKey
 }
 
 // Free frees every key.
 func (k *Keys) Free() {
 	k.Public.Free()
 	k.Relinearization.Free()
+	k.ToSparse.Free()
+	k.FromSparse.Free()
 	for _, key := range k.Galois {
 		key.Free()
 	}
 }
 
-// suits checks that a key can serve a value like m.
-func (ev *Evaluator) suits(key *rlwe.Key, m Meta, name string) error {
-	switch {
-	case key.B.Buf == nil:
-		return fmt.Errorf("%w: no %s", ErrMissingKey, name)
-	case key.Level < m.level:
-		return fmt.Errorf("%w: the %s was made for level %d, but level %d needs it", ErrMissingKey, name, key.Level, m.level)
-	}
-	return ev.holds(key.Ring, key.B.Polys)
-}
-
-func (ev *Evaluator) switchKey(ct *Ciphertext, twin func(Meta) (Meta, error), key *rlwe.Key, kind uint64, name string) (*Ciphertext, error) {
+func (ev *Evaluator) switchKey(ct *Ciphertext, twin func(Meta) (Meta, error), key *rlwe.Key, kind uint64) (*Ciphertext, error) {
 	m, err := twin(ct.Meta().WithParties(key.Parties))
 	if err == nil {
-		if err = ev.suits(key, m, name); err == nil && key.Kind != kind {
-			err = fmt.Errorf("%w: another key is in the place of the %s", ErrMismatch, name)
-		}
-		if err != nil && kind != rlwe.RelinKey {
-			err = fmt.Errorf("%w (element %d)", err, kind)
-		}
+		err = ev.ring().Suits(key, kind, m.level)
 	}
-	return ev.compute(m, err, func(w *rlwe.Work) backend.Polys { return w.SwitchKey(ct.value().Polys, key) }, ct.value())
+	return ev.compute(m, err, func(w *rlwe.Work) backend.Polys {
+		return w.SwitchKey(w.New(m.basis(), 2), ct.value().Polys, key)
+	}, ct.value())
 }
 
 // Relinearize takes a product from degree 2 to 1. For CKKS, do it before Rescale,
@@ -55,7 +45,7 @@ func (ev *Evaluator) Relinearize(ct *Ciphertext, keys *Keys) (*Ciphertext, error
 	if keys != nil {
 		key = keys.Relinearization
 	}
-	return ev.switchKey(ct, Meta.Relinearize, key.key(), rlwe.RelinKey, "relinearization key")
+	return ev.switchKey(ct, Meta.Relinearize, key.key(), rlwe.RelinKey)
 }
 
 // Automorphism applies X → X^element with that element's key. Element 1 copies, and needs none.
@@ -70,7 +60,7 @@ func (ev *Evaluator) Automorphism(ct *Ciphertext, element uint64, keys *Keys) (*
 	if keys != nil {
 		key = keys.Galois[element]
 	}
-	return ev.switchKey(ct, Meta.Rotate, key.key(), element, "Galois key")
+	return ev.switchKey(ct, Meta.Rotate, key.key(), element)
 }
 
 // Rotate moves slots to the left, with the key of [Preset.Rotation].

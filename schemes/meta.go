@@ -17,7 +17,7 @@ var (
 	// ErrMismatch reports operands or keys that do not belong together.
 	ErrMismatch = rlwe.ErrMismatch
 	// ErrMissingKey reports an evaluation key that is absent, or made for a lower level.
-	ErrMissingKey = errors.New("missing key")
+	ErrMissingKey = rlwe.ErrMissingKey
 )
 
 // Scheme is how a plaintext holds its values.
@@ -107,11 +107,11 @@ func (s Setting) Packed(bits, summands, count int) (Meta, error) {
 	p := s.Preset.params()
 	m := Meta{setting: s, scheme: Packed, bound: 1, layout: layout{bits: bits, summands: summands}}
 	m.shape().Low = 1
-	for m.shape().Low <= p.Top() && s.flooded(float64(summands)*s.encryption()*1.001) >= m.capacity() {
+	for m.shape().Low <= p.Top() && s.flooded(float64(summands)*s.noise().Encryption()*1.001) >= m.capacity() {
 		m.shape().Low++
 	}
 	var best Meta
-	for m.level = m.shape().Low; m.level <= p.Top(); m.level++ {
+	for m.level = m.shape().Low; m.level <= p.Ceiling(); m.level++ {
 		if m.Slots() >= max(count, 1) {
 			return m, nil
 		}

@@ -57,9 +57,9 @@ func (m Meta) Refresh() (Meta, error) {
 	}
 	m.level = s.Preset.TopLevel()
 	if m.scheme == BFV {
-		m.noise = sum(s.norm(s.keyVariance()), float64(s.Parties+1)*s.quantization())
+		m.noise = sum(s.noise().Norm(s.noise().KeyVariance()), float64(s.Parties+1)*s.quantization())
 	} else {
-		m.noise = sum(m.noise, s.norm(2*s.keyVariance()))
+		m.noise = sum(m.noise, s.noise().Norm(2*s.noise().KeyVariance()))
 	}
 	return m.fit("a refresh")
 }

@@ -49,7 +49,7 @@ func (m Meta) Encrypt() (Meta, error) {
 	if err := m.usable("encryption", 0, 0); err != nil {
 		return Meta{}, err
 	}
-	m.degree, m.noise = 1, sum(m.noise, m.setting.encryption())
+	m.degree, m.noise = 1, sum(m.noise, m.setting.noise().Encryption())
 	return m.fit("encryption")
 }
 
@@ -62,7 +62,7 @@ func (m Meta) Lower(level int) (Meta, error) {
 		return Meta{}, fmt.Errorf("%w: %v cannot go from level %d to %d", ErrNoRoom, m.scheme, m.level, level)
 	}
 	if m.scheme == BFV && m.degree > 0 {
-		m.noise = sum(m.noise/m.params().Size(backend.Span(level+1, m.level+1)), m.setting.rounding(m.degree))
+		m.noise = sum(m.noise/m.params().Size(backend.Span(level+1, m.level+1)), m.setting.noise().Rounding(m.degree))
 	}
 	m.level = level
 	if m.scheme == BFV && m.degree == 0 {
@@ -142,7 +142,7 @@ func (m Meta) Mul(o Meta) (Meta, error) {
 	case b.degree == 0:
 		a.noise *= s.degree() * float64(a.prime) / 2
 	default:
-		a.noise = sum(float64(a.prime)*s.overflow()*sum(a.noise, b.noise), s.rounding(2))
+		a.noise = sum(float64(a.prime)*s.overflow()*sum(a.noise, b.noise), s.noise().Rounding(2))
 	}
 	a.degree += b.degree
 	return a.fit(operation)
@@ -223,7 +223,7 @@ func (m Meta) Rescale() (Meta, error) {
 		return Meta{}, fmt.Errorf("%w: rescaling a value at scale 2^%.0f, which is not a product, would erase it", ErrMismatch, math.Log2(m.scale))
 	}
 	m.level, m.scale = m.level-m.params().Step, m.scale/d
-	m.noise = sum(m.noise/d, m.setting.rounding(m.degree))
+	m.noise = sum(m.noise/d, m.setting.noise().Rounding(m.degree))
 	return m.fit("rescaling")
 }
 
@@ -232,7 +232,7 @@ func (m Meta) Relinearize() (Meta, error) {
 	if err := m.usable("relinearization", 2, 2); err != nil {
 		return Meta{}, err
 	}
-	m.degree, m.noise = 1, sum(m.noise, m.setting.relinearization(m.level))
+	m.degree, m.noise = 1, sum(m.noise, m.setting.noise().Relinearization(m.level))
 	return m.fit("relinearization")
 }
 
@@ -244,6 +244,6 @@ func (m Meta) Rotate() (Meta, error) {
 	if !m.setting.Preset.HasEvaluationKeys() {
 		return Meta{}, m.noKeys("rotation")
 	}
-	m.noise = sum(m.noise, m.setting.keySwitching(m.level, m.setting.keyVariance()))
+	m.noise = sum(m.noise, m.setting.noise().KeySwitching(m.level, m.setting.noise().KeyVariance()))
 	return m.fit("rotation")
 }

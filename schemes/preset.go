@@ -16,6 +16,10 @@ const MaxParties = 128
 // SumPreset names the cheapest preset. It adds, but has no evaluation keys and no CKKS.
 const SumPreset = "n13"
 
+// BootstrapPreset names the preset that can bootstrap CKKS without the parties.
+// Its keys are large, and its values go no deeper than those of the next smaller one.
+const BootstrapPreset = "n16"
+
 type presetBox = opaque.Box[*rlwe.Params]
 
 // Preset is a fixed set of parameters with 128-bit security. One keyset for a
@@ -24,8 +28,12 @@ type Preset struct{ presetBox }
 
 var presets sync.Map // *rlwe.Params to *Preset, so that presets compare by address
 
-// Presets lists the presets, cheapest first.
+// Presets lists the presets but for BootstrapPreset, cheapest first.
 func Presets() []*Preset {
+	return slices.DeleteFunc(catalog(), func(p *Preset) bool { return p.Name() == BootstrapPreset })
+}
+
+func catalog() []*Preset {
 	var list []*Preset
 	for _, params := range rlwe.Catalog() {
 		p := new(Preset)
@@ -36,9 +44,9 @@ func Presets() []*Preset {
 	return list
 }
 
-// PresetByName returns one of Presets.
+// PresetByName returns one of Presets, or BootstrapPreset.
 func PresetByName(name string) (*Preset, error) {
-	for _, p := range Presets() {
+	for _, p := range catalog() {
 		if p.Name() == name {
 			return p, nil
 		}
@@ -54,8 +62,11 @@ func (p *Preset) Name() string { return p.params().Name }
 // N is the ring's degree: BFV has N slots, in two rows, and CKKS has N/2.
 func (p *Preset) N() int { return p.params().N }
 
-// TopLevel is the highest level.
-func (p *Preset) TopLevel() int { return p.params().Top() }
+// TopLevel is the highest level of a plaintext or ciphertext.
+func (p *Preset) TopLevel() int { return p.params().Ceiling() }
+
+// KeyLevel is the highest level of a key: TopLevel, and the primes above it that only a bootstrapping uses.
+func (p *Preset) KeyLevel() int { return p.params().Top() }
 
 // PlainPrimes lists the BFV plaintext primes, largest first.
 func (p *Preset) PlainPrimes() []uint64 { return slices.Clone(p.params().T) }

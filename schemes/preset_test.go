@@ -13,9 +13,9 @@ import (
 )
 
 func TestPresetsAreSecureFastAndFrozen(t *testing.T) {
-	frozen := map[string]string{"n13": "83a96c5850c7e34c", "n14": "9b9be007293ba8ba", "n14-i": "d9bdd9fedaf0149e", "n15": "e45906ebf2774fb9"}
+	frozen := map[string]string{"n13": "83a96c5850c7e34c", "n14": "9b9be007293ba8ba", "n14-i": "d9bdd9fedaf0149e", "n15": "e45906ebf2774fb9", "n16": "a2614f35eed246ee"}
 	for _, p := range rlwe.Build(rlwe.Literals()) {
-		if bits := rlwe.Product(slices.Concat(p.Q, p.P)).BitLen(); bits > map[int]int{13: 214, 14: 430, 15: 868}[p.LogN] {
+		if bits := rlwe.Product(slices.Concat(p.Q, p.P)).BitLen(); bits > map[int]int{13: 214, 14: 430, 15: 868, 16: 1747}[p.LogN] {
 			t.Errorf("%s has %d bits at log N %d", p.Name, bits, p.LogN)
 		}
 		if largest := slices.Max(p.Ring.Primes); largest >= 1<<50 {
@@ -24,7 +24,7 @@ func TestPresetsAreSecureFastAndFrozen(t *testing.T) {
 		if id := fmt.Sprintf("%x", p.ID); id != frozen[p.Name] {
 			t.Errorf("%s has changed: its id is %s", p.Name, id)
 		}
-		for i := p.Base; p.Scale != 0 && i < len(p.Q); i += p.Step {
+		for i := p.Base; p.Scale != 0 && i < p.Ceiling(); i += p.Step {
 			pair := new(big.Float).SetInt(rlwe.Product(p.Q[i : i+p.Step]))
 			if miss, _ := pair.Sub(pair, big.NewFloat(p.Scale)).Float64(); math.Abs(miss) > 0x1p-49*p.Scale {
 				t.Errorf("%s: the primes from %d miss the scale by %g", p.Name, i, miss/p.Scale)

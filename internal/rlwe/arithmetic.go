@@ -88,10 +88,9 @@ func (w *Work) ScaledTensor(a, b backend.Polys, t uint64) backend.Polys {
 	return w.Eval(product, backend.Form{Lift: &backend.Lift{Src: wide, Coefficients: true}})
 }
 
-// SwitchKey returns ct with its last polynomial switched by the key: the
-// relinearization of three polynomials, or the automorphism of two.
-func (w *Work) SwitchKey(ct backend.Polys, key *Key) backend.Polys {
-	dst := w.New(ct.Basis, 2)
+// SwitchKey sets dst to ct with its last polynomial switched by the key, and returns
+// dst: the relinearization of three polynomials, or the automorphism of two.
+func (w *Work) SwitchKey(dst, ct backend.Polys, key *Key) backend.Polys {
 	op := backend.KeySwitch{
 		Dst: [2]backend.Polys{dst.At(0), dst.At(1)}, Src: ct.At(ct.Count - 1), Add: [2]backend.Polys{ct.At(0)},
 		Key: w.Halves(key), Digits: w.Digits(ct.Basis.Len() - 1), Special: w.Special(),

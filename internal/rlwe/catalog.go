@@ -35,6 +35,20 @@ func Literals() []Literal {
 			0xb4d636ed0001, 0xb533bb8f0001, 0xb3dcb2cb0001, 0xb62f1b920001, 0xb3993eef0001, 0xb67388020001,
 			0xaf8cea180001, 0xbaa899c30001, 0xad3564460001, 0xbd2ead7b0001, 0xace71bbc0001, 0xbd8454ed0001,
 		},
+	}, {
+		Name: "n16", LogN: 16, Scale: 0x1p95, Base: 3, Step: 2,
+		T: []uint64{0x3ffffe80001, 0x3ffffd20001, 0x3ffffca0001, 0x3ffffbe0001},
+		P: []uint64{0x3ffffffd20001, 0x3ffffffb80001, 0x3fffffed60001, 0x3fffffec80001, 0x3fffffebe0001, 0x3fffffea60001},
+		Q: []uint64{
+			0x3fffffea40001, 0x3fffffe9e0001, 0x3fffffe9a0001,
+			0xa7d5925c0001, 0xc33d7f8e0001, 0x9dca4e920001, 0xcfab07080001, 0x9cc6a4c20001, 0xd102fb5e0001,
+			0x909e6df60001, 0xe294ef900001, 0x760c36620001, 0x115952b7a0001, 0x75f8c5540001, 0x115c2ea480001,
+			0xffff00001, 0xfff9c0001, 0xfff8e0001, // slots to coefficients
+			0x3fffffe940001, 0x3fffffe620001, 0x3fffffe460001, 0x3fffffdd40001, 0x3fffffdce0001, // the reduction
+			0x3fffffd900001, 0x3fffffd7a0001, 0x3fffffd540001, 0x3fffffd500001,
+			0x3fffffd2a0001, 0x3fffffcc40001, 0x3fffffcb40001, // coefficients to slots
+		},
+		Bootstrap: &Bootstrap{Reserved: 15, ToSlots: 3, Reduction: 9, ToCoefficients: 3, Babies: 4, Chained: true, Shift: 18, SlimShift: 8},
 	}}
 }
 

@@ -26,6 +26,26 @@ type Literal struct {
 	// removes Step primes, and leaves at least Base.
 	Scale      float64
 	Base, Step int
+	// Bootstrap is nil unless the set serves CKKS bootstrapping.
+	Bootstrap *Bootstrap
+}
+
+// Bootstrap says how a bootstrapping spends the primes of Q, from the last one down.
+type Bootstrap struct {
+	// Reserved is how many of the last primes no other computation uses.
+	Reserved int
+	// ToSlots and ToCoefficients count the matrices of the two transforms, at least
+	// two each, which take a prime each. Reduction is the least depth of the
+	// modular reduction between them.
+	ToSlots, Reduction, ToCoefficients int
+	// Babies is the most baby steps of a matrix, a power of two. With Chained, its
+	// giant steps follow one another, and so share a key.
+	Babies  int
+	Chained bool
+	// A pass multiplies its input by up to 2^Shift, or 2^SlimShift in the slim order,
+	// and divides the result again. More lets the last pass see a finer residual,
+	// and leaves fewer bits to the constants that divide.
+	Shift, SlimShift int
 }
 
 // Params is a checked Literal. Its ring lists Q, P and T, and then the
@@ -58,7 +78,7 @@ func NewParams(l Literal) (*Params, error) {
 	sum := sha256.Sum256(id)
 	copy(p.ID[:], sum[:])
 	if len(l.T) > 0 && len(l.P) > 0 {
-		count := p.auxiliaryCount(len(l.Q)-1, slices.Max(l.T))
+		count := p.auxiliaryCount(p.Ceiling(), slices.Max(l.T))
 		primes = append(primes, PrimesBelow(auxiliaryBits, l.LogN, count, primes)...)
 	}
 	var err error
@@ -82,6 +102,14 @@ func PrimesBelow(bits, logN, count int, taken []uint64) []uint64 {
 
 // Top is the highest level. A level is the index of a ciphertext's last prime.
 func (p *Params) Top() int { return len(p.Q) - 1 }
+
+// Ceiling is the highest level outside a bootstrapping.
+func (p *Params) Ceiling() int {
+	if p.Bootstrap != nil {
+		return p.Top() - p.Bootstrap.Reserved
+	}
+	return p.Top()
+}
 
 // At is the ciphertext primes of a level.
 func (p *Params) At(level int) backend.Basis { return backend.Span(0, level+1) }

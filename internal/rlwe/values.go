@@ -15,6 +15,35 @@ var ErrFreed = errors.New("a ciphertext, plaintext or key is missing, or was fre
 // ErrMismatch reports operands or keys that do not belong together.
 var ErrMismatch = errors.New("mismatched operands")
 
+// ErrMissingKey reports an evaluation key that is absent, or made for a lower level.
+var ErrMissingKey = errors.New("missing key")
+
+// Suits checks that a key is of the kind, and can serve a level here.
+func (r *Ring) Suits(key *Key, kind uint64, level int) error {
+	name := func() string {
+		switch kind {
+		case PublicKey:
+			return "public key"
+		case RelinKey:
+			return "relinearization key"
+		case ToSparseKey:
+			return "key to the sparse secret"
+		case FromSparseKey:
+			return "key from the sparse secret"
+		}
+		return fmt.Sprintf("Galois key (element %d)", kind)
+	}
+	switch {
+	case key.B.Buf == nil:
+		return fmt.Errorf("%w: no %s", ErrMissingKey, name())
+	case key.Kind != kind:
+		return fmt.Errorf("%w: another key is in the place of the %s", ErrMismatch, name())
+	case key.Level < level:
+		return fmt.Errorf("%w: the %s was made for level %d, but level %d needs it", ErrMissingKey, name(), key.Level, level)
+	}
+	return r.Holds(key.Ring, key.B.Polys)
+}
+
 // Holds checks that p, made by the ring from, is alive and usable here.
 func (r *Ring) Holds(from *Ring, p backend.Polys) error {
 	switch {
@@ -106,10 +135,13 @@ const (
 // Q up to Level and P, where b + a·s is small but for the gadget.
 type Key struct {
 	Ring *Ring
-	// Kind is PublicKey, RelinKey or a Galois element.
+	// Kind is PublicKey, RelinKey, ToSparseKey, FromSparseKey or a Galois element.
 	Kind           uint64
 	Level, Parties int
-	B              Shared
+	// Weight is that of the sparse secret, for the keys to and from it. Each is one
+	// polynomial: over SparseBasis, and over all of Q and P.
+	Weight int
+	B      Shared
 	// A is absent if Common determines it.
 	A      Shared
 	Common backend.Stream

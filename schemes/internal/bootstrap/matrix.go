@@ -1,0 +1,142 @@
+package bootstrap
+
+import (
+	"math"
+	"math/bits"
+	"math/cmplx"
+	"slices"
+
+	"github.com/witan-fhe/witan/internal/backend"
+)
+
+// matrix is some consecutive stages of the transform from coefficients, in
+// bit-reversed order, to their polynomial's values; or with inverse, the conjugate
+// transpose of that. It mixes the slots whose numbers differ only in bits low to
+// high−1, and every entry that is not zero is a root of unity.
+type matrix struct {
+	low, high int
+	inverse   bool
+	// turn, if not 0, multiplies every second run of slots rows.
+	turn  complex128
+	slots int
+	// The entries are encoded at scale, for a ciphertext at level, which ends at level after.
+	scale        float64
+	level, after int
+	// The diagonals' offsets, in strides, are first + babies·giant + baby.
+	first, babies, giants int
+	chained               bool
+}
+
+// transform cuts a whole transform into count matrices, in their order of use. They
+// take a ciphertext between two levels, and multiply it by gain besides.
+func (p *Plan) transform(inverse bool, count, from, to int, gain float64) []matrix {
+	stages, layout := bits.Len(uint(p.Slots))-1, p.noise.Bootstrap
+	matrices := make([]matrix, count)
+	for i := range matrices {
+		m := matrix{low: stages * i / count, high: stages * (i + 1) / count, inverse: inverse, slots: p.Slots}
+		if m.high < stages { // else offsets wrap around, and half of them serve
+			m.first = -m.radix()
+		}
+		m.babies = min(layout.Babies, m.radix())
+		m.giants = (m.radix() - m.first) / m.babies
+		m.chained = layout.Chained && m.giants > 2
+		matrices[i] = m
+	}
+	if p.paired() {
+		if matrices[0].turn = 1i; inverse {
+			matrices[0].turn = -1i
+		}
+	}
+	if inverse {
+		slices.Reverse(matrices)
+	}
+	// Encoding errs with the root of a diagonal's period, so the scales grow with that too.
+	left, extra := gain*p.divisor(from, to), 0
+	for _, m := range matrices {
+		extra += bits.Len(uint(m.period())) / 2
+	}
+	share := (math.Ilogb(left) - extra) / count
+	for i := range matrices {
+		m := &matrices[i]
+		m.level, m.after, m.scale = from-i, from-i-1, math.Ldexp(1, share+bits.Len(uint(m.period()))/2)
+		if i == count-1 {
+			m.after, m.scale = to, left
+		}
+		left /= m.scale
+	}
+	return matrices
+}
+
+func (m *matrix) stride() int { return 1 << m.low }
+
+func (m *matrix) radix() int { return 1 << (m.high - m.low) }
+
+// period is that of every diagonal.
+func (m *matrix) period() int {
+	if m.turn != 0 {
+		return 2 * m.slots
+	}
+	return 1 << m.high
+}
+
+func (m *matrix) babySteps() []int {
+	steps := make([]int, m.babies)
+	for b := range steps {
+		steps[b] = b * m.stride()
+	}
+	return steps
+}
+
+// giantSteps are each from the one before if they are chained.
+func (m *matrix) giantSteps() []int {
+	steps := make([]int, m.giants)
+	for g := range steps {
+		if steps[g] = (m.first + g*m.babies) * m.stride(); m.chained && g > 0 {
+			steps[g] = m.babies * m.stride()
+		}
+	}
+	return steps
+}
+
+// diagonal sets values to the diagonal of a giant and a baby step, rotated so as to undo the giant step.
+func (m *matrix) diagonal(values []complex128, fft *backend.FFT, giant, baby int) {
+	period, ahead := m.period(), m.first+giant*m.babies
+	for j := range period {
+		row := (j - ahead*m.stride()) & (period - 1)
+		values[j] = 0
+		if digit := row>>m.low%m.radix() + ahead + baby; m.first == 0 || (digit >= 0 && digit < m.radix()) {
+			values[j] = m.entry(fft, row, (row+(ahead+baby)*m.stride())&(period-1))
+		}
+	}
+	for filled := period; filled < len(values); filled *= 2 {
+		copy(values[filled:], values[:filled])
+	}
+}
+
+func (m *matrix) entry(fft *backend.FFT, row, column int) complex128 {
+	slot, coefficient := row, column
+	if m.inverse {
+		slot, coefficient = column, row
+	}
+	entry, leaf, stages := complex(1, 0), int(fft.Leaf[slot]), bits.Len(uint(len(fft.Leaf)))-1
+	for stage := m.low; stage < m.high; stage++ {
+		if coefficient>>stage&1 == 1 {
+			path := leaf >> (stages - stage - 1) // the slot's block in this stage, and its half of that
+			if entry = multiply(entry, fft.Roots[1<<stage+path/2]); path%2 == 1 {
+				entry = -entry
+			}
+		}
+	}
+	if m.inverse {
+		entry = cmplx.Conj(entry)
+	}
+	if m.turn != 0 && row >= m.slots {
+		entry = multiply(entry, m.turn)
+	}
+	return entry
+}
+
+// multiply rounds each product: the conversions forbid the compiler to fuse.
+func multiply(a, b complex128) complex128 {
+	return complex(float64(real(a)*real(b))-float64(imag(a)*imag(b)), float64(real(a)*imag(b))+float64(imag(a)*real(b)))
+}
