@@ -73,8 +73,8 @@ func keyDigits(ev *schemes.Evaluator, level int) ([]backend.Basis, error) {
 	if !preset.HasEvaluationKeys() {
 		return nil, fmt.Errorf("%w: preset %s has no evaluation keys", schemes.ErrNoRoom, preset.Name())
 	}
-	if level < 0 || level > preset.TopLevel() {
-		return nil, fmt.Errorf("level %d is outside 0 to %d of preset %s", level, preset.TopLevel(), preset.Name())
+	if level < 0 || level > preset.KeyLevel() {
+		return nil, fmt.Errorf("level %d is outside 0 to %d of preset %s", level, preset.KeyLevel(), preset.Name())
 	}
 	return opaque.Of(ev).Digits(level), nil
 }

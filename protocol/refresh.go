@@ -22,7 +22,7 @@ func Refresh(ev *schemes.Evaluator, a Attempt, cts ...*schemes.Ciphertext) (*Rou
 	if err != nil {
 		return nil, err
 	}
-	top := r.ring().At(r.ring().Top())
+	top := r.ring().At(ev.Setting().Preset.TopLevel())
 	for i := range inputs {
 		r.addSection(inputs[i].q, 1, partBytes)
 		r.addSection(top, 1, partBytes)

@@ -243,6 +243,11 @@ func (g *Group) makeKeys(first func(protocol.Attempt) (*protocol.Round, error)) 
 		g.Keys.Relinearization.Free()
 		g.Keys.Relinearization = o.Keys.Relinearization
 	}
+	if o.Keys.ToSparse != nil {
+		g.Keys.ToSparse.Free()
+		g.Keys.FromSparse.Free()
+		g.Keys.ToSparse, g.Keys.FromSparse = o.Keys.ToSparse, o.Keys.FromSparse
+	}
 	for element, key := range o.Keys.Galois {
 		g.Keys.Galois[element].Free()
 		g.Keys.Galois[element] = key
