@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -85,13 +86,17 @@ func oneDecimal(x float64) string { return strconv.FormatFloat(x, 'f', 1, 64) }
 
 func printBench(p *printer, report *bench.Report) {
 	p.line("%s", report.Device)
-	p.row("SET", "OPERATION", "PARTIES", "MEDIAN µs", "H100 FLOOR µs", "× FLOOR", "FLOOR SET BY", "CHECKED")
+	p.row("SET", "OPERATION", "PARTIES", "MEDIAN µs", "H100 FLOOR µs", "× FLOOR", "FLOOR SET BY", "CHECKED", "NOTE")
 	for _, r := range report.Rows {
 		checked := "no"
 		if r.Checked {
 			checked = "yes"
 		}
-		p.row(r.Set, r.Operation, strconv.Itoa(r.Parties), oneDecimal(r.Median), oneDecimal(r.Floor), oneDecimal(r.Median/r.Floor), r.Limit, checked)
+		floor, ratio := "-", "-"
+		if r.Floor > 0 {
+			floor, ratio = oneDecimal(r.Floor), oneDecimal(r.Median/r.Floor)
+		}
+		p.row(r.Set, r.Operation, strconv.Itoa(r.Parties), oneDecimal(r.Median), floor, ratio, cmp.Or(r.Limit, "-"), checked, r.Note)
 	}
 	for _, row := range report.Skipped {
 		p.line("skipped %s", row)

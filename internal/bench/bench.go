@@ -47,10 +47,12 @@ type Row struct {
 	Parties   int     `json:"parties"`
 	Median    float64 `json:"median_us"`
 	Runs      int     `json:"runs"`
-	// Floor is the least time on an H100, and Limit what sets it.
-	Floor   float64 `json:"floor_us"`
-	Limit   string  `json:"floor_limit"`
+	// Floor is the least time on an H100, if it is known, and Limit what sets it.
+	Floor   float64 `json:"floor_us,omitempty"`
+	Limit   string  `json:"floor_limit,omitempty"`
 	Checked bool    `json:"checked"`
+	// Note says what else was measured, for people.
+	Note string `json:"note,omitempty"`
 }
 
 // Name is like "share C15 galois9_share 1".
@@ -64,6 +66,10 @@ type Report struct {
 	// Skipped names the rows that did not fit in memory.
 	Skipped []string `json:"skipped,omitempty"`
 }
+
+// suites measure the rows that need keys of their own, and check them by decrypting.
+// Each appends those that the options keep, and stops by check.
+var suites []func(*Report, context.Context, *schemes.Backend, Options)
 
 // Run measures on b, or on the CPU if b is nil. A result that differs from the CPU's is an error.
 func Run(ctx context.Context, b *schemes.Backend, o Options) (*Report, error) {
@@ -79,6 +85,9 @@ func Run(ctx context.Context, b *schemes.Backend, o Options) (*Report, error) {
 		}
 		for _, set := range transformSets() {
 			report.measure(ctx, device, set, transforms(set), o)
+		}
+		for _, suite := range suites {
+			suite(report, ctx, b, o)
 		}
 	})
 	if err == nil && len(report.Rows)+len(report.Skipped) == 0 {
