@@ -3,8 +3,11 @@
 Usage: python3 scripts/scale.py WITAN BACKEND CASE...
 
 A case is summary:PARTIES:THRESHOLD, galois:PARTIES (a joined count, which makes
-relinearization and Galois keys), or vector:PARTIES:VALUES (needs NumPy). Each is run
-with real nodes and compared with its plaintext run. Needs Linux, for /proc.
+Galois keys), or vector:PARTIES:VALUES (needs NumPy). Each is run with real nodes and
+compared with its plaintext run. Needs Linux, for /proc.
+
+In the Galois case an earlier job deals the keyset and the combiner then restarts, so
+that its peak memory is that of the count and its keys alone.
 """
 
 import json
@@ -40,7 +43,12 @@ def galois(folder: Path, parties: int) -> Json:
         member["data"] = f"{column}.csv"
         (folder / member["data"]).write_text(f"id,{column}\n" + "".join(f"{i},{random.random():.3f}\n" for i in range(1000)))
     job = {"name": "job", "analysis": "count", "join": "id", "where": ["x > 0.5", "y > 0.5"]}
-    return {"parties": members, "jobs": [job]}
+    (folder / "product.star").write_text('release("p", column("x > 0.5") * column("y > 0.5"))\n')
+    return {
+        "parties": members,
+        "jobs": [{"name": "keyset", "script": "product.star", "join": "id"}, job],
+        "faults": [{"party": COMBINER, "job": "job", "at": "approve", "do": "restart", "for": "1ms"}],
+    }
 
 
 def vector(folder: Path, parties: int, values: int) -> Json:
@@ -75,7 +83,7 @@ def measure(witan: str, backend: str, case: str, folder: Path) -> Json:
     peak = 0
     with subprocess.Popen([*command, "--backend", backend, "--keep", str(folder / "homes")], stdout=subprocess.PIPE) as run:
         while run.poll() is None:
-            peak = max(peak, combiner_peak(run.pid))
+            peak = combiner_peak(run.pid) or peak
             time.sleep(0.05)
         output = run.communicate()[0]
     if run.returncode != 0:

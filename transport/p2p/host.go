@@ -282,7 +282,8 @@ func newRelay(h host.Host, gate *roster) (io.Closer, error) {
 		MaxReservationsPerIP:  maxPeers,
 		MaxReservationsPerASN: maxPeers,
 		MaxCircuits:           2 * maxPeers,
-		BufferSize:            32 << 10,
+		// Each pair of members that is dealing shares holds two of these.
+		BufferSize: 16 << 10,
 	}), relay.WithInfiniteLimits(), relay.WithACL(gate))
 	if err != nil {
 		return nil, err
