@@ -64,7 +64,7 @@ func NewWith(o Options) (*Backend, error) {
 	units := vectorUnits()
 	i := slices.IndexFunc(units, func(u *vectorUnit) bool { return o.Instructions == "" || o.Instructions == u.name })
 	if i >= 0 {
-		b.vector, b.pause = units[i], units[i].pause
+		b.vector = units[i]
 	} else if o.Instructions != "" && o.Instructions != portable {
 		return nil, fmt.Errorf("this processor cannot run %q; it has %q", o.Instructions, InstructionSets())
 	}

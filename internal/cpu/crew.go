@@ -11,27 +11,36 @@ import (
 const (
 	// linger is how long a goroutine spins before it gives up its core. An operation
 	// is several loops that each take less time than it takes to wake all cores.
-	linger = 60 * time.Microsecond
+	linger = 250 * time.Microsecond
 	// turn is how long a helper works before it lets other goroutines run.
-	turn = 500 * time.Microsecond
+	turn = time.Millisecond
 )
 
 // crew runs parallel loops. The caller works too, so no loop waits for a helper to
 // start. Helpers serve every open loop, and end when there is none.
 type crew struct {
 	workers int
-	pause   func() // spares a sibling hardware thread while spinning; may be nil
 
-	mu      sync.Mutex // for changes to open and helpers
-	open    atomic.Pointer[[]*loop]
-	helpers int
+	mu     sync.Mutex // for changes to open and seated
+	open   atomic.Pointer[[]*loop]
+	seated []bool // which helpers run; the caller of a loop has seat 0
 }
 
+// loop gives each seat a stretch of its tasks to begin with, so that a core meets the
+// same rows in one loop after another, and finds them in its cache.
 type loop struct {
-	tasks      int64
-	do         func(task int)
-	next, done atomic.Int64
-	finished   sync.WaitGroup
+	tasks     int64
+	do        func(task int)
+	stretches []stretch
+	drained   atomic.Bool // every task has been taken
+	done      atomic.Int64
+	finished  sync.WaitGroup
+}
+
+type stretch struct {
+	next atomic.Int64
+	end  int64
+	_    [48]byte // a cache line each
 }
 
 // each runs do(0), …, do(n-1) on up to c.workers cores.
@@ -42,20 +51,31 @@ func (c *crew) each(n int, do func(task int)) {
 		}
 		return
 	}
-	l := &loop{tasks: int64(n), do: do}
+	l := &loop{tasks: int64(n), do: do, stretches: make([]stretch, min(n, c.workers))}
+	for i := range l.stretches {
+		l.stretches[i].next.Store(int64(i * n / len(l.stretches)))
+		l.stretches[i].end = int64((i + 1) * n / len(l.stretches))
+	}
 	l.finished.Add(1)
 	c.change(func(open []*loop) []*loop { return append(open, l) })
-	l.work()
+	l.work(0)
 	c.change(func(open []*loop) []*loop { return slices.DeleteFunc(open, func(o *loop) bool { return o == l }) })
-	c.spin(func() bool { return l.done.Load() == l.tasks })
+	spin(func() bool { return l.done.Load() == l.tasks })
 	l.finished.Wait()
 }
 
-func (l *loop) work() {
+func (l *loop) work(seat int) {
 	var count int64
-	for task := l.next.Add(1) - 1; task < l.tasks; task = l.next.Add(1) - 1 {
-		l.do(int(task))
-		count++
+	for i := 0; i < len(l.stretches) && !l.drained.Load(); i++ {
+		for s := &l.stretches[(seat+i)%len(l.stretches)]; s.next.Load() < s.end; {
+			if task := s.next.Add(1) - 1; task < s.end {
+				l.do(int(task))
+				count++
+			}
+		}
+	}
+	if !l.drained.Load() { // a needless store would take the line from every core
+		l.drained.Store(true)
 	}
 	if count > 0 && l.done.Add(count) == l.tasks {
 		l.finished.Done()
@@ -72,31 +92,35 @@ func (c *crew) loops() []*loop {
 // change replaces the list of open loops, and starts the helpers that it lacks.
 func (c *crew) change(edit func([]*loop) []*loop) {
 	c.mu.Lock()
-	open, wanted := edit(slices.Clone(c.loops())), 0
+	defer c.mu.Unlock()
+	open, wanted := edit(slices.Clone(c.loops())), 1
 	c.open.Store(&open)
 	for _, l := range open {
-		wanted += int(l.tasks) - 1
+		wanted += len(l.stretches) - 1
 	}
-	lacking := max(min(wanted, c.workers-1)-c.helpers, 0)
-	c.helpers += lacking
-	c.mu.Unlock()
-	for range lacking {
-		go c.help()
+	if c.seated == nil {
+		c.seated = make([]bool, c.workers)
+	}
+	for seat := 1; seat < min(wanted, c.workers); seat++ {
+		if !c.seated[seat] {
+			c.seated[seat] = true
+			go c.help(seat)
+		}
 	}
 }
 
-func (c *crew) help() {
+func (c *crew) help(seat int) {
 	var l *loop
 	find := func() bool {
 		for _, l = range c.loops() {
-			if l.next.Load() < l.tasks {
+			if !l.drained.Load() {
 				return true
 			}
 		}
 		return false
 	}
-	for since := time.Now(); c.spin(find) || !c.leave(find); {
-		l.work()
+	for since := time.Now(); spin(find) || !c.leave(seat, find); {
+		l.work(seat)
 		if time.Since(since) > turn {
 			runtime.Gosched()
 			since = time.Now()
@@ -104,26 +128,24 @@ func (c *crew) help() {
 	}
 }
 
-// leave counts a helper out, unless a loop has just opened.
-func (c *crew) leave(find func() bool) bool {
+// leave frees a helper's seat, unless a loop has just opened.
+func (c *crew) leave(seat int, find func() bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if find() {
 		return false
 	}
-	c.helpers--
+	c.seated[seat] = false
 	return true
 }
 
 // spin reports whether ready came true in time.
-func (c *crew) spin(ready func() bool) bool {
+func spin(ready func() bool) bool {
 	for start := time.Now(); !ready(); {
 		if time.Since(start) > linger {
 			return false
 		}
-		if c.pause != nil {
-			c.pause()
-		}
+		yield()
 	}
 	return true
 }

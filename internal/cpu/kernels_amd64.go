@@ -123,5 +123,3 @@ func addMultipleAVX2(dst *uint32, x *uint32, n int, factor uint32)
 
 //go:noescape
 func digitAVX2(dst *uint64, src *uint64, n int, q uint64, field *[4]uint64)
-
-func pause()

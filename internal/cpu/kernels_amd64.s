@@ -4740,8 +4740,3 @@ vector:
 	JNZ       vector
 	VZEROUPPER
 	RET
-
-// func pause()
-TEXT ·pause(SB), NOSPLIT, $0
-	PAUSE
-	RET

@@ -35,7 +35,6 @@ type vectorUnit struct {
 	// digit is modulus.digit, and addMultiple is torus.addMultiple on a multiple of wordLanes.
 	digit       func(dst, src *uint64, n int, q uint64, field *[4]uint64)
 	addMultiple func(dst, x *uint32, n int, factor uint32)
-	pause       func()
 }
 
 const (

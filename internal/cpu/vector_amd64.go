@@ -9,7 +9,7 @@ var avx2 = vectorUnit{
 	first2: first2AVX2, first4: first4AVX2, forward4: forward4AVX2, forwardTail: forwardTailAVX2,
 	inverseTail: inverseTailAVX2, inverse4: inverse4AVX2, inverse2: inverse2AVX2, finish: finishAVX2,
 	products: productsAVX2, shortProducts: productsShortAVX2, chacha: chachaAVX2,
-	digit: digitAVX2, addMultiple: addMultipleAVX2, pause: pause,
+	digit: digitAVX2, addMultiple: addMultipleAVX2,
 	wide: &vectorUnit{
 		lanes:  4,
 		first2: first2WideAVX2, first4: first4WideAVX2, forward4: forward4WideAVX2, forwardTail: forwardTailWideAVX2,
@@ -23,7 +23,7 @@ var ifma = vectorUnit{
 	first2: first2IFMA, first4: first4IFMA, forward4: forward4IFMA, forwardTail: forwardTailIFMA,
 	inverseTail: inverseTailIFMA, inverse4: inverse4IFMA, inverse2: inverse2IFMA, finish: finishIFMA,
 	products: productsIFMA, chacha: chachaIFMA,
-	digit: digitAVX2, addMultiple: addMultipleAVX2, pause: pause,
+	digit: digitAVX2, addMultiple: addMultipleAVX2,
 	wide: &vectorUnit{
 		lanes:  8,
 		first2: first2WideAVX512, first4: first4WideAVX512, forward4: forward4WideAVX512, forwardTail: forwardTailWideAVX512,

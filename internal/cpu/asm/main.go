@@ -63,14 +63,7 @@ func main() {
 	products(&short{})
 	addMultiple(&avx2{})
 	digit(&avx2{})
-	pause()
 	Generate()
-}
-
-func pause() {
-	TEXT("pause", NOSPLIT, "func()")
-	PAUSE()
-	RET()
 }
 
 func argument(name string) reg.Register { return Load(Param(name), GP64()) }
