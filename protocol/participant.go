@@ -176,10 +176,16 @@ func (p *Participant) answer(r *Round) error {
 		return fmt.Errorf("%w: a Shamir share needs mask keys", schemes.ErrMissingKey)
 	case earlier != nil && earlier != r:
 		return fmt.Errorf("%w: this attempt has already answered %s", schemes.ErrMismatch, r.name)
-	case r.name == secondRound && p.answered[firstRound] == nil:
-		return fmt.Errorf("%w: only the participant that answered round 1 can answer round 2", schemes.ErrMismatch)
+	case r.previous != "" && (p.answered[r.previous] == nil || p.answered[r.previous].ceremony != r.ceremony):
+		return fmt.Errorf("%w: only the participant that answered %s can answer the next", schemes.ErrMismatch, r.previous)
+	case r.ceremony != nil && p.weight != nil:
+		return fmt.Errorf("%w: a ceremony needs a new secret, not a Shamir share", schemes.ErrMismatch)
 	}
-	if err := r.ring().Holds(p.secret.Ring, p.secret.Poly); err != nil {
+	ring := r.ring()
+	if r.ceremony != nil {
+		ring = r.ceremony.ring.Release
+	}
+	if err := ring.Holds(p.secret.Ring, p.secret.Poly); err != nil {
 		return err
 	}
 	p.answered[r.name] = r

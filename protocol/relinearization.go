@@ -56,7 +56,7 @@ func Relinearization(ev *schemes.Evaluator, a Attempt, level int) (*Round, error
 // relinearizeWith makes r the second round, which owns the first's aggregate.
 func (r *Round) relinearizeWith(level int, h0, h1 backend.Polys) {
 	held := []rlwe.Shared{rlwe.Share(h0), rlwe.Share(h1)}
-	r.device().Held = held
+	r.device().Held, r.previous = held, firstRound
 	r.addSection(h0.Basis, h0.Count, partBytes)
 	r.form = func(w *rlwe.Work, p *Participant, dst backend.Polys, _, from int) backend.Form {
 		w.Fail(w.Holds(w.Ring, held[0].Polys))

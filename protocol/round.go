@@ -51,7 +51,9 @@ type Outcome struct {
 	Keys        schemes.Keys
 	Ciphertexts []*schemes.Ciphertext
 	Plaintexts  []*schemes.Plaintext
-	// Next is the run's second round, if it has one.
+	Parts       []KeyPart
+	Released    *Released
+	// Next is the run's next round, if it has one.
 	Next *Round
 }
 
@@ -67,6 +69,7 @@ func (o *Outcome) Free() {
 	for _, pt := range o.Plaintexts {
 		pt.Free()
 	}
+	o.Released.free()
 	o.Next.Free()
 }
 
@@ -88,6 +91,11 @@ type Round struct {
 	label   [32]byte
 	parts   []part
 	flooded int
+	// previous names the round that a participant must have answered first, if any.
+	previous string
+	// ceremony is the TFHE ceremony that the round is a step of, if any.
+	ceremony *ceremony
+	optional bool
 	// form is a participant's share before masking; see rlwe.Round.Make.
 	form func(w *rlwe.Work, p *Participant, dst backend.Polys, section, from int) backend.Form
 }
@@ -99,15 +107,19 @@ type part struct{ section, from, count int }
 const partBytes = 2 << 20
 
 func newRound(ev *schemes.Evaluator, a Attempt, name string, arguments ...uint64) (*Round, error) {
+	return roundOn(opaque.Of(ev), ev.Setting(), a, name, arguments...)
+}
+
+func roundOn(ring *rlwe.Ring, s schemes.Setting, a Attempt, name string, arguments ...uint64) (*Round, error) {
 	a, err := a.sorted()
 	if err != nil {
 		return nil, err
 	}
-	r := &Round{setting: ev.Setting(), attempt: a, name: name}
+	r := &Round{setting: s, attempt: a, name: name}
 	if len(a.Participants) > r.setting.Parties {
 		return nil, fmt.Errorf("%w: %d participants, but the setting has %d parties", schemes.ErrMismatch, len(a.Participants), r.setting.Parties)
 	}
-	r.device().Ring = opaque.Of(ev)
+	r.device().Ring = ring
 	r.device().Make = r.makeShare
 	numbers := append(make([]uint64, 0, 1+len(arguments)+len(a.Participants)), uint64(len(arguments)))
 	numbers = append(numbers, arguments...)
@@ -151,8 +163,16 @@ func (r *Round) PartSize(i int) int {
 // Flooded is how many polynomials of a share count against the keyset's flooding budget.
 func (r *Round) Flooded() int { return r.flooded }
 
-// Free releases what a second round keeps of the first. Other rounds hold nothing.
+// Free releases what a later round keeps of those before it. A first round holds nothing.
 func (r *Round) Free() {
+	if r != nil && r.ceremony != nil {
+		r.ceremony.abandon(r)
+	} else {
+		r.releaseHeld()
+	}
+}
+
+func (r *Round) releaseHeld() {
 	if r != nil {
 		for i := range r.device().Held {
 			r.device().Held[i].Release()
