@@ -97,11 +97,9 @@ func (c *ceremony) multiply(w *rlwe.Work, dst, a, b backend.Polys) {
 	}
 	own := w.Begin()
 	tensor := own.ScaledTensor(a, b, helperPrime)
-	product := own.SwitchKey(tensor, opaque.Of(c.relinearization))
-	own.Set(dst, rlwe.Terms(product)...)
+	own.SwitchKey(dst, tensor, opaque.Of(c.relinearization))
 	w.Fail(own.End())
 	tensor.Free()
-	product.Free()
 }
 
 // open sets dst to h's share of opening the ciphertexts whose second halves are c1:
