@@ -19,8 +19,12 @@ import (
 // does not grow with the number of keys.
 const keyWindow = 4
 
-// relinearization stands in the place of a Galois element, which is odd.
-const relinearization = 0
+// These stand in the place of a Galois element, which is odd.
+const (
+	relinearization = 0
+	// sparse is both keys of the sparse secret: they are one run, and so one attempt.
+	sparse = 2
+)
 
 // wantedKey is an evaluation key, and the highest level that it serves.
 type wantedKey struct {
@@ -31,8 +35,11 @@ type wantedKey struct {
 // name is the same in every job, so a later one finds the key on the shelf, and
 // members agree on it in whatever order they meet their jobs.
 func (w wantedKey) name() string {
-	if w.element == relinearization {
+	switch w.element {
+	case relinearization:
 		return fmt.Sprint("relinearization-", w.level)
+	case sparse:
+		return "sparse"
 	}
 	return fmt.Sprintf("galois-%d-%d", w.element, w.level)
 }
@@ -40,6 +47,9 @@ func (w wantedKey) name() string {
 func listKeys(needs compute.Needs) (wanted []wantedKey) {
 	if needs.Relinearization >= 0 {
 		wanted = append(wanted, wantedKey{relinearization, needs.Relinearization})
+	}
+	if needs.Sparse {
+		wanted = append(wanted, wantedKey{sparse, needs.Preset.KeyLevel()})
 	}
 	for _, element := range slices.Sorted(maps.Keys(needs.Galois)) {
 		wanted = append(wanted, wantedKey{element, needs.Galois[element]})
@@ -94,6 +104,7 @@ func (c *collective) Keys(ctx context.Context, needs compute.Needs) (*schemes.Ke
 	for i, m := range made {
 		if c.keys[plans[i].spec.Label], outcomes = m, append(outcomes, m.outcome); m.value != nil {
 			keys.Relinearization = cmp.Or(keys.Relinearization, m.value.Keys.Relinearization)
+			keys.ToSparse, keys.FromSparse = cmp.Or(keys.ToSparse, m.value.Keys.ToSparse), cmp.Or(keys.FromSparse, m.value.Keys.FromSparse)
 			maps.Copy(keys.Galois, m.value.Keys.Galois)
 		}
 	}
@@ -107,13 +118,17 @@ func (c *collective) Keys(ctx context.Context, needs compute.Needs) (*schemes.Ke
 func (c *collective) keyPlan(k *keyset, w wantedKey) (*plan, error) {
 	name, what, kind := "galois-key", "making a Galois key", rounds.OneRound
 	round := func(a protocol.Attempt) (*protocol.Round, error) { return protocol.Galois(k.ev, a, w.level, w.element) }
-	if w.element == relinearization {
+	switch w.element {
+	case sparse:
+		name, what = "sparse-keys", "making the keys for bootstrapping"
+		round = func(a protocol.Attempt) (*protocol.Round, error) { return protocol.SparseKeys(k.ev, a) }
+	case relinearization:
 		name, what, kind = "relinearization-key", "making the relinearization key", rounds.TwoRounds
 		round = func(a protocol.Attempt) (*protocol.Round, error) { return protocol.Relinearization(k.ev, a, w.level) }
 	}
 	p, err := k.share(c.task, k.keySpec(kind, w.name()), round)
 	if err == nil {
-		p.protocol, p.what, p.wanted = name, what, c.Evaluates()
+		p.protocol, p.what, p.wanted, p.masked = name, what, c.Evaluates(), w.element == sparse
 	}
 	return p, err
 }

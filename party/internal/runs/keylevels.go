@@ -19,7 +19,7 @@ const noOffer = math.MaxUint8
 // node reads the same choice from the certificate, also after a restart. A false
 // offer can only have a key made at a higher level than was needed.
 func (c *collective) chooseLevels(ctx context.Context, k *keyset, wanted []wantedKey) error {
-	top := k.ev.Setting().Preset.TopLevel()
+	top := k.ev.Setting().Preset.KeyLevel()
 	var open []*wantedKey
 	var names []string
 	for i, w := range wanted {
