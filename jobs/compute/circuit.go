@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/schemes/ckks"
 )
 
 // A circuit is the graph of one release, lowered to operations on the ciphertexts
@@ -17,6 +18,9 @@ type circuit struct {
 	setting schemes.Setting
 	// summed says that all inputs have the same owners, so the group can add them.
 	summed bool
+	renewal
+	// bootNoise is the most noise that one bootstrapping has added so far.
+	bootNoise float64
 
 	registers []*register // arguments first
 	openings  []*opening
@@ -36,6 +40,7 @@ const (
 	kindRelinearize
 	kindRotate
 	kindRefresh
+	kindBootstrap
 )
 
 // A register is one ciphertext, and the way to make it from earlier ones.
@@ -50,6 +55,7 @@ type register struct {
 	element uint64
 	operand *operand
 	feed    *feed
+	boot    *ckks.Bootstrapping
 
 	// Registers derived from this one, kept so that each is made once.
 	fresh, reduced, trimmed, quiet *register

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/schemes/ckks"
 )
 
 // executor runs a circuit. At a node that does not evaluate it only makes the
@@ -20,6 +21,8 @@ type executor struct {
 	c    *circuit
 	ev   *schemes.Evaluator
 	keys *schemes.Keys
+
+	bootstrapper *ckks.Bootstrapper
 }
 
 // collect gives the local party's inputs, and fills the input registers.
@@ -163,6 +166,7 @@ func (r *register) drop() {
 }
 
 func (e *executor) free() {
+	e.bootstrapper.Free()
 	for _, r := range e.c.registers {
 		if r.ct.Free(); r.operand != nil {
 			r.operand.pt.Free()

@@ -50,11 +50,11 @@ func (m *Machine) MakeKeys(needs Needs) error {
 
 // check refuses keys that no group can make.
 func (n Needs) check() error {
-	if !slices.Contains(schemes.Presets(), n.Preset) {
-		return errors.New("keys need one of schemes.Presets")
+	if bootstraps, _ := schemes.PresetByName(schemes.BootstrapPreset); !slices.Contains(append(schemes.Presets(), bootstraps), n.Preset) {
+		return errors.New("keys need a preset from schemes.PresetByName")
 	}
-	top := n.Preset.TopLevel()
-	if !n.Preset.HasEvaluationKeys() && (n.Relinearization >= 0 || len(n.Galois) > 0) {
+	top := n.Preset.KeyLevel()
+	if !n.Preset.HasEvaluationKeys() && (n.Sparse || n.Relinearization >= 0 || len(n.Galois) > 0) {
 		return fmt.Errorf("%w: preset %s has no evaluation keys; a Relinearization of -1 asks for none", ErrNoRoom, n.Preset.Name())
 	}
 	for element, level := range n.Galois {

@@ -201,6 +201,9 @@ func (c *circuit) lower(a *register, level int) *register {
 }
 
 func (c *circuit) refresh(a *register) *register {
+	if c.alone {
+		return c.renewAlone(a)
+	}
 	if a.fresh == nil {
 		low := c.lowest(a, meta.ForRefresh)
 		if _, err := low.meta.Refresh(); err != nil {

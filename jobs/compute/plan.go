@@ -72,6 +72,8 @@ type PlannedKeys struct {
 	Relinearization bool   `json:"relinearization"`
 	// Galois holds the Galois elements of the rotations.
 	Galois []uint64 `json:"galois,omitempty"`
+	// Sparse stands for the keys to and from the sparse secret of bootstrapping.
+	Sparse bool `json:"sparse,omitempty"`
 }
 
 // PlannedInput is an input that some release needs.
@@ -118,7 +120,7 @@ func newPlan(ctx context.Context, setting Setting, program Program, holders int)
 		p.Presets = append(p.Presets, n.Preset.Name())
 		p.KeyBytes += n.size()
 		if n.Relinearization >= 0 || len(n.Galois) > 0 {
-			p.Keys = append(p.Keys, PlannedKeys{n.Preset.Name(), n.Relinearization >= 0, slices.Sorted(maps.Keys(n.Galois))})
+			p.Keys = append(p.Keys, PlannedKeys{n.Preset.Name(), n.Relinearization >= 0, slices.Sorted(maps.Keys(n.Galois)), n.Sparse})
 		}
 	}
 	p.Bytes = p.shares + busiest(p.sent)
@@ -130,7 +132,7 @@ func newPlan(ctx context.Context, setting Setting, program Program, holders int)
 const errorsNote = "Reals and comparisons are released with their approximation and rounding errors, which depend on the inputs."
 
 func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
-	s, err := compile(m, outputs, p.holders)
+	s, err := p.compile(m, outputs)
 	if errors.Is(err, ErrNoRoom) {
 		return nil, p.blame(m, outputs, err)
 	} else if err != nil {
@@ -147,6 +149,8 @@ func (p *Plan) release(m *Machine, outputs []Output) ([]Result, error) {
 		p.seconds += float64(float64(times) * price.seconds)
 		p.KeySwitches += times * price.switches
 		p.Refreshes += times * price.refreshes
+		p.Bootstrappings += times * price.bootstrappings
+		p.BootstrapPasses += times * price.passes
 		p.FloodedShares += times * price.flooded
 	}
 
@@ -188,7 +192,7 @@ func (p *Plan) list(s *stage, times int) {
 func (p *Plan) blame(m *Machine, outputs []Output, err error) error {
 	last := len(outputs) - 1
 	for i := range last {
-		if _, err := compile(m, outputs[i:i+1], p.holders); err != nil {
+		if _, err := p.compile(m, outputs[i:i+1]); err != nil {
 			return &OutputError{i, outputs[i].Name, err}
 		}
 	}

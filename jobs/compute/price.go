@@ -7,13 +7,14 @@ import (
 // Seconds that one core takes for each byte that an operation touches, and rough
 // figures for a network. They rank presets, and give a plan its estimate of time.
 const (
-	lightTime   = 0.25e-9
-	rescaleTime = 1.2e-9
-	switchTime  = 1.5e-9 // of the key and the ciphertext
-	scaledTime  = 5e-9   // a BFV product
-	shareTime   = 8e-9   // to encrypt, or make, hash and check a share
-	wireTime    = 20e-9
-	roundTime   = 0.1
+	lightTime     = 0.25e-9
+	rescaleTime   = 1.2e-9
+	switchTime    = 1.5e-9 // of the key and the ciphertext
+	bootstrapTime = 1.5e-9 // of a key, for each key switch of a pass
+	scaledTime    = 5e-9   // a BFV product
+	shareTime     = 8e-9   // to encrypt, or make, hash and check a share
+	wireTime      = 20e-9
+	roundTime     = 0.1
 )
 
 // price is what a circuit costs, once.
@@ -22,6 +23,7 @@ type price struct {
 	sent                                 map[string]int64 // by each owner, as inputs
 	shares                               int64            // bytes that each participant sends
 	switches, refreshes, flooded, rounds int64
+	bootstrappings, passes               int64
 	seconds                              float64
 }
 
@@ -32,6 +34,8 @@ func (r *register) seconds() float64 {
 		return float64(size * shareTime)
 	case kindRefresh:
 		return float64(size * shareTime)
+	case kindBootstrap:
+		return r.bootstrapSeconds()
 	case kindRescale:
 		return float64(size * rescaleTime)
 	case kindRelinearize, kindRotate:
@@ -61,6 +65,12 @@ func (c *circuit) price() price {
 		case kindRotate:
 			p.needs.Galois[r.element] = max(p.needs.Galois[r.element], r.at)
 			p.switches++
+		case kindBootstrap:
+			if p.bootstrappings == 0 {
+				p.needs.include(bootstrapNeeds(preset, r.boot))
+			}
+			p.bootstrappings, p.passes = p.bootstrappings+1, p.passes+int64(r.passes())
+			p.switches += int64(r.passes() * r.boot.KeySwitches())
 		case kindRefresh:
 			p.shares += int64(preset.PolynomialSize(r.at) + preset.PolynomialSize(preset.TopLevel()))
 			p.refreshes, p.flooded, p.rounds = p.refreshes+1, p.flooded+1, int64(r.round)
@@ -95,6 +105,9 @@ func (n Needs) size() int64 {
 	bytes := n.Preset.PublicKeySize()
 	if n.Relinearization >= 0 {
 		bytes += 3 * n.Preset.GaloisKeySize(n.Relinearization)
+	}
+	if n.Sparse { // one polynomial like the public key's, and one of two primes
+		bytes += n.Preset.PublicKeySize() + 2*n.Preset.PolynomialSize(0)
 	}
 	for _, level := range n.Galois {
 		bytes += n.Preset.GaloisKeySize(level)

@@ -16,7 +16,7 @@ type approximate struct {
 	// floor is the depth at which a value is refreshed. It is 1 in a second, careful
 	// try, which leaves room to refresh large values.
 	floor    int
-	unit     float64 // the noise of a fresh value
+	unit     float64 // the noise of a fresh value; a claim counts that of a bootstrapping with it
 	operands map[scaledPublic]*operand
 	powers   map[power]*register
 }
@@ -190,7 +190,7 @@ func (d *approximate) Apply(n *node, args []*form) *form {
 		return multiple(f, r.quiet, a.size)
 	}
 	r, f := d.settle(a)
-	others := float64(n.claim.units * d.unit)
+	others := float64(n.claim.units * (d.unit + d.c.bootNoise))
 	for _, from := range args[1:] {
 		x, g := d.settle(from)
 		others += float64(n.claim.gain * math.Abs(g) * x.meta.Noise())

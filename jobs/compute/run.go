@@ -47,7 +47,7 @@ func (r *encrypted) step() int {
 }
 
 func (r *encrypted) release(m *Machine, outputs []Output) ([]Result, error) {
-	s, err := compile(m, outputs, r.plan.holders)
+	s, err := r.plan.compile(m, outputs)
 	if err != nil {
 		return nil, err
 	}

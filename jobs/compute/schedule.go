@@ -78,7 +78,7 @@ func (c *circuit) sinkTo(floor int) bool {
 	}
 	for _, r := range slices.Backward(c.registers) {
 		switch need := min(r.need, r.meta.Level()); r.kind {
-		case kindRefresh:
+		case kindRefresh, kindBootstrap:
 		case kindRescale:
 			// A rescaling takes whole steps, which end above the base.
 			for step := r.at - r.meta.Level(); r.at-2*step >= need && c.depthAt(r.at-step) > 0; {

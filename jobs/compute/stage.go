@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +26,10 @@ type analysis struct {
 	usage     map[*node]usage
 	constants map[*node]numbers // of the public nodes that meet a secret
 	picks     map[pickKey][]move
+	longest   int // of the secret vectors
 }
 
-func compile(m *Machine, outputs []Output, parties int) (*stage, error) {
+func (p *Plan) compile(m *Machine, outputs []Output) (*stage, error) {
 	s := &stage{values: make([]*opening, len(outputs)), guards: make([]*opening, len(outputs))}
 	var roots []*node
 	for _, o := range outputs {
@@ -57,11 +59,14 @@ func compile(m *Machine, outputs []Output, parties int) (*stage, error) {
 		if err != nil {
 			return nil, err
 		}
-		search := search{ctx: m.ctx, analysis: a, openings: openings, summed: summed, strict: true, score: math.Inf(1)}
-		err = search.run(parties)
+		search := search{
+			ctx: m.ctx, analysis: a, openings: openings, summed: summed, strict: true, score: math.Inf(1),
+			renewal: renewal{alone: p.setting.LocalBootstrap}, threshold: cmp.Or(p.setting.Threshold, len(m.members)),
+		}
+		err = search.run(p.holders)
 		if errors.Is(err, ErrNoRoom) && slices.ContainsFunc(openings, func(o *opening) bool { return o.Tolerance == 0 && !o.Value.Exact() }) {
 			search.strict = false
-			err = search.run(parties)
+			err = search.run(p.holders)
 		}
 		if err != nil {
 			return nil, err
@@ -104,6 +109,9 @@ func analyse(ctx context.Context, openings []*opening) (a *analysis, err error) 
 		roots = append(roots, o.nodes...)
 	}
 	use := func(n *node) error {
+		if !n.public {
+			a.longest = max(a.longest, n.length)
+		}
 		for i, arg := range n.args {
 			if arg.public && !n.public {
 				constants = append(constants, arg.pattern())
@@ -130,6 +138,8 @@ type search struct {
 	openings []*opening
 	summed   bool
 	strict   bool
+	renewal
+	threshold int
 
 	best  *circuit
 	score float64
@@ -156,6 +166,9 @@ func (s *search) run(parties int) error {
 			s.tryPreset(schemes.Setting{Preset: preset, Parties: parties})
 		}
 	}
+	if s.alone && s.best == nil && !s.openings[0].Value.Exact() {
+		s.tryBootstrapping(parties)
+	}
 	switch {
 	case s.ctx.Err() != nil:
 		return s.ctx.Err()
@@ -177,18 +190,23 @@ func (s *search) tryPreset(setting schemes.Setting) {
 		}
 		return
 	}
+	s.tryReal(setting)
+}
+
+func (s *search) tryReal(setting schemes.Setting) (c *circuit) {
 	for floor := range 2 {
-		if c := s.try(setting, func(c *circuit) { c.lowerReal(s.analysis, floor, s.strict) }); !errors.Is(c.err, schemes.ErrNoRoom) {
-			return
+		if c = s.try(setting, func(c *circuit) { c.lowerReal(s.analysis, floor, s.strict) }); !errors.Is(c.err, schemes.ErrNoRoom) {
+			break
 		}
 	}
+	return c
 }
 
 func isBFV(r *register) bool { return r.meta.Scheme() == schemes.BFV }
 
 func (s *search) try(setting schemes.Setting, lower func(*circuit)) *circuit {
 	// Sinking can still halve the estimate that the limit is held against.
-	c := &circuit{ctx: s.ctx, setting: setting, summed: s.summed, limit: 2 * s.score}
+	c := &circuit{ctx: s.ctx, setting: setting, summed: s.summed, renewal: s.renewal, limit: 2 * s.score}
 	c.openings = convert(s.openings, func(o *opening) *opening { return &opening{Output: o.Output, nodes: o.nodes} })
 	if lower(c); c.err != nil {
 		if s.err == nil || s.refuser == setting.Preset {

@@ -23,6 +23,8 @@ type Group struct {
 	// Inspect, if set, is shown each ciphertext that is released, and all that its
 	// recipients get to see.
 	Inspect func(ct *schemes.Ciphertext, pt *schemes.Plaintext, recipients []string)
+	// LocalBootstrap is that of the Setting under which Run plans.
+	LocalBootstrap bool
 	// Refreshes and Rounds count refreshed ciphertexts and collective calls.
 	Refreshes, Rounds int
 
@@ -37,7 +39,8 @@ func New(members ...string) *Group {
 // Run plans and runs a program at every member, and returns each one's result.
 // Under trustCombiner only the first member evaluates.
 func (g *Group) Run(ctx context.Context, trustCombiner bool, program compute.Program) (map[string]any, error) {
-	plan, err := compute.NewPlan(ctx, compute.Setting{Members: g.Members, Threshold: len(g.Members), TrustCombiner: trustCombiner}, program)
+	setting := compute.Setting{Members: g.Members, Threshold: len(g.Members), TrustCombiner: trustCombiner, LocalBootstrap: g.LocalBootstrap}
+	plan, err := compute.NewPlan(ctx, setting, program)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +132,7 @@ func (m *member) KeyHolders() int { return len(m.Members) }
 func (m *member) Evaluates() bool { return m.evaluates }
 
 func (m *member) Keys(ctx context.Context, needs compute.Needs) (*schemes.Keys, error) {
-	agenda := fmt.Sprint("keys", needs.Preset.Name(), needs.Relinearization, needs.Galois)
+	agenda := fmt.Sprint("keys", needs.Preset.Name(), needs.Relinearization, needs.Galois, needs.Sparse)
 	return meet(ctx, m, call{agenda: agenda}, func([]call) (*schemes.Keys, error) { return m.provide(needs) })
 }
 

@@ -14,6 +14,7 @@ type keyset struct {
 	ev      *schemes.Evaluator
 	secrets []*schemes.SecretKey
 	keys    schemes.Keys
+	masked  bool // the next run's shares
 }
 
 func (g *Group) keysetOf(m schemes.Meta) *keyset { return g.keysets[m.Setting().Preset] }
@@ -49,10 +50,21 @@ func (g *Group) provide(needs compute.Needs) (_ *schemes.Keys, err error) {
 		}
 		k.keys.Relinearization = outcome.Keys.Relinearization
 	}
+	if needs.Sparse && k.keys.ToSparse == nil {
+		k.masked = true
+		outcome, err := k.run(func(a protocol.Attempt) (*protocol.Round, error) { return protocol.SparseKeys(k.ev, a) })
+		if k.masked = false; err != nil {
+			return nil, err
+		}
+		k.keys.ToSparse, k.keys.FromSparse = outcome.Keys.ToSparse, outcome.Keys.FromSparse
+	}
 	// A run gets only the keys that it asked for, so that it cannot lean on others.
 	keys := &schemes.Keys{Public: k.keys.Public, Galois: map[uint64]*schemes.EvaluationKey{}}
 	if needs.Relinearization >= 0 {
 		keys.Relinearization = k.keys.Relinearization
+	}
+	if needs.Sparse {
+		keys.ToSparse, keys.FromSparse = k.keys.ToSparse, k.keys.FromSparse
 	}
 	for element, level := range needs.Galois {
 		if key := k.keys.Galois[element]; key == nil || key.Level() < level {
@@ -65,6 +77,17 @@ func (g *Group) provide(needs compute.Needs) (_ *schemes.Keys, err error) {
 		keys.Galois[element] = k.keys.Galois[element]
 	}
 	return keys, nil
+}
+
+func (k *keyset) maskKeys(party int) map[int][32]byte {
+	if !k.masked {
+		return nil
+	}
+	keys := map[int][32]byte{}
+	for other := 1; other <= len(k.secrets); other++ {
+		keys[other] = [32]byte{byte(min(party, other)), byte(max(party, other))}
+	}
+	return keys
 }
 
 func newAttempt(participants int) (a protocol.Attempt) {
@@ -97,7 +120,7 @@ func (k *keyset) join(begin func(protocol.Attempt) (*protocol.Round, error)) (ro
 	participants := make([]*protocol.Participant, len(k.secrets))
 	round, err = begin(attempt)
 	for i := 0; i < len(participants) && err == nil; i++ {
-		participants[i], err = protocol.Join(attempt, i+1, k.secrets[i], nil)
+		participants[i], err = protocol.Join(attempt, i+1, k.secrets[i], k.maskKeys(i+1))
 	}
 	share = func(r *protocol.Round, from, part int) ([]byte, error) {
 		packed := make([]byte, r.PartSize(part))
