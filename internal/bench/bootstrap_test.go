@@ -1,0 +1,28 @@
+package bench
+
+import (
+	"testing"
+
+	"github.com/witan-fhe/witan/internal/cpu"
+)
+
+func TestBootstrapRowsMeasureTheirResults(t *testing.T) {
+	want := map[string]bootstrapping{
+		"bootstrap B16 bootstrap 1":          {Precision: 24, Levels: 9},
+		"bootstrap B16 bootstrap_slim 1":     {Precision: 24, Levels: 9},
+		"bootstrap n16 bootstrap 4":          {Precision: 18, Levels: 6},
+		"bootstrap n16 bootstrap_iterated 4": {Precision: 83, Levels: 6},
+	}
+	b := cpu.New()
+	for _, op := range bootstrappings(BootstrapSet(8)) {
+		if err := catch(func() { op.measure(b, Options{Quick: true}) }); err != nil {
+			t.Fatal(op.Name(), err)
+		}
+		if least := want[op.Name()]; op.Precision < least.Precision || op.Levels != least.Levels || !op.Checked || op.Floor <= 0 {
+			t.Errorf("got %+v, want %g bits and %d levels", op.Row, least.Precision, least.Levels)
+		}
+	}
+	if live, _ := b.Memory(); live != 0 {
+		t.Errorf("%d bytes are still live", live)
+	}
+}
