@@ -51,6 +51,9 @@ type Row struct {
 	Floor   float64 `json:"floor_us,omitempty"`
 	Limit   string  `json:"floor_limit,omitempty"`
 	Checked bool    `json:"checked"`
+	// Precision is the bits of a bootstrapping's mean error, and Levels the rescalings that it leaves.
+	Precision float64 `json:"precision_bits,omitempty"`
+	Levels    int     `json:"levels_left,omitempty"`
 	// Note says what else was measured, for people.
 	Note string `json:"note,omitempty"`
 }

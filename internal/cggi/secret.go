@@ -51,7 +51,7 @@ func (s *Secret) Generate(keys *Keys, seed, noise *[32]byte, which ...Key) error
 		if !slices.Contains(which, part.Key) {
 			continue
 		}
-		bodies, err := s.bodies(part, seed, noise)
+		bodies, err := s.Bodies(part, seed, noise)
 		if err == nil {
 			err = keys.Load(index, seed, bodies)
 		}
@@ -62,7 +62,8 @@ func (s *Secret) Generate(keys *Keys, seed, noise *[32]byte, which ...Key) error
 	return nil
 }
 
-func (s *Secret) bodies(part Part, seed, noise *[32]byte) ([]byte, error) {
+// Bodies returns the packed bodies of a part, as Generate loads them.
+func (s *Secret) Bodies(part Part, seed, noise *[32]byte) ([]byte, error) {
 	r := s.Ring
 	if part.Key == SwitchKey {
 		all := *r.Params
