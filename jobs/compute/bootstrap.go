@@ -3,6 +3,7 @@ package compute
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 
 	"github.com/witan-fhe/witan/protocol"
@@ -15,6 +16,23 @@ type renewal struct {
 	// alone forbids that. Without boot, the circuit must then fit its preset as it is.
 	alone bool
 	boot  *ckks.Bootstrapping
+	early
+}
+
+// early bootstraps a value that has so many users before it is down to less than
+// depth, where they might else each need their own. The zero value never does.
+type early struct{ users, depth int }
+
+// placements are tried in turn, since which one saves most depends on the program.
+var placements = []early{{}, {3, 2}, {3, 4}}
+
+// bootstrapEarly applies the circuit's rule to a finished value.
+func (d *approximate) bootstrapEarly(f *form, u usage) {
+	if rule := d.c.early; rule.users > 0 && u.all >= rule.users {
+		if r, _ := d.settle(f); newest(r).meta.Depth() < rule.depth {
+			f.terms[0].r = d.c.refresh(newest(r))
+		}
+	}
 }
 
 var errExactAlone = fmt.Errorf("%w: its exact arithmetic is too deep, and local bootstrapping serves only reals; "+
@@ -41,6 +59,10 @@ func (c *circuit) renewAlone(a *register) *register {
 	return a.fresh
 }
 
+func (e *executor) bootstraps() bool {
+	return slices.ContainsFunc(e.c.registers, func(r *register) bool { return r.kind == kindBootstrap })
+}
+
 func (r *register) passes() int { return r.boot.Passes(r.args[0].meta) }
 
 // bootstrapSeconds prices a pass by its key switches, which run at levels
@@ -65,8 +87,8 @@ func (e *executor) bootstrap(ct *ciphertext) (_ *ciphertext, err error) {
 	return e.bootstrapper.Bootstrap(ct, e.keys)
 }
 
-// tryBootstrapping looks for the fewest passes that leave every opening its
-// tolerance under the full flooding.
+// tryBootstrapping looks for the placement with the fewest bootstrappings, and then
+// for the fewest passes that leave every opening its tolerance under the full flooding.
 func (s *search) tryBootstrapping(parties int) {
 	preset, err := schemes.PresetByName(schemes.BootstrapPreset)
 	if err != nil {
@@ -88,13 +110,18 @@ func (s *search) tryBootstrapping(parties int) {
 		c := s.tryReal(setting)
 		return c.err == nil || errors.Is(c.err, errBeaten)
 	}
-	defer func() { s.boot = nil }()
-	// With 0, each bootstrapping stops once it adds little to its input's noise. That
-	// suits a short chain of them; along a long one it compounds, and a fixed number does better.
+	defer func() { s.renewal = renewal{alone: true} }()
 	s.err, s.refuser = nil, nil
-	if fits(0); s.boot != nil && fits(mostPasses) {
+	for _, s.early = range placements {
+		fits(mostPasses)
+	}
+	if s.early = (early{}); s.best != nil {
+		s.early = s.best.early
 		sort.Search(mostPasses-1, func(i int) bool { return fits(i + 1) })
 	}
+	// With 0, each bootstrapping stops once it adds little to its input's noise. That
+	// can be cheaper still, but compounds along a chain.
+	fits(0)
 }
 
 // mostPasses is enough for the largest values to reach the noise that rounding leaves.

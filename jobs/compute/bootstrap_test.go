@@ -120,3 +120,20 @@ func TestWhatLocalBootstrappingRefuses(t *testing.T) {
 }
 
 func second[T any](_ T, err error) error { return err }
+
+func TestAValueIsBootstrappedBeforeItFansOut(t *testing.T) {
+	plan := must(compute.NewPlan(t.Context(), local, valueOf(func(m *compute.Machine) compute.Vector {
+		x := reals(m, "x", 4, -1, 1, "ann")
+		for range 5 { // leaves one level, which taking an element uses up
+			x = x.Mul(x)
+		}
+		parts := make([]compute.Vector, 4)
+		for i := range parts {
+			parts[i] = x.Slice(i, i+1).Mul(reals(m, fmt.Sprint("y", i), 4, -1, 1, "bob"))
+		}
+		return parts[0].Add(parts[1]).Add(parts[2]).Add(parts[3])
+	})))(t)
+	if plan.Bootstrappings != 1 {
+		t.Errorf("it takes %d bootstrappings", plan.Bootstrappings)
+	}
+}

@@ -206,5 +206,6 @@ func (d *approximate) Finish(n *node, a *form, u usage) *form {
 	if a.busy = a.busy || u.products >= busyProducts; u.all > 1 && (len(a.terms) > 1 || a.terms[0].raw() || a.terms[0].p != nil) {
 		d.settle(a)
 	}
+	d.bootstrapEarly(a, u)
 	return a
 }

@@ -95,7 +95,8 @@ func (r *encrypted) evaluate(ctx context.Context, executors []*executor) error {
 		}
 		return nil
 	}
-	if r.plan.setting.LocalBootstrap {
+	// Parties who leave at a short stage would only hold up the long one after it.
+	if r.plan.setting.LocalBootstrap && (r.plan.Bootstrappings == 0 || slices.ContainsFunc(executors, (*executor).bootstraps)) {
 		return r.Collective.Unattended(ctx, r.step(), work)
 	}
 	return work()
