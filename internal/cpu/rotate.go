@@ -100,55 +100,87 @@ func (r *rotator) start(acc, table backend.Polys, e int) {
 		for c := 1; c < acc.Count; c++ {
 			clear(r.row(acc, c, i))
 		}
-		body, src := r.row(acc, 0, i), r.row(table, 0, i)
-		for j := range body {
-			if body[j] = src[(j+e)&(r.n-1)]; (j+e)&r.n != 0 {
-				body[j] = r.moduli[i].neg(body[j])
-			}
-		}
+		r.moduli[i].turn(r.row(acc, 0, i), r.row(table, 0, i), e)
 	}
 }
 
 func (r *rotator) step(acc backend.Polys, step int, e []int) {
-	shape, turns := r.key.shape, [3]int{e[step]}
-	if shape.Pairs {
-		turns = [3]int{e[2*step], e[2*step+1], e[2*step] + e[2*step+1]}
-	}
 	r.decompose(acc)
-	choices, rows := shape.Choices(), shape.Rows()
 	for i := range acc.Basis.All() {
 		s := newSum(r.moduli[i], r.n)
 		s.reduced = true
-		for row := range rows {
+		for row := range r.digits.Count {
 			digit := r.row(r.digits, row, i)
 			s.m.ntt(digit, digit)
 		}
-		for b := range choices {
-			r.monomial(r.monomials.row(b, r.n), s.m, turns[b])
-		}
-		for c := range acc.Count {
-			change, old := r.product.row(0, r.n), r.row(acc, c, i)
-			for at := 0; at < r.n; at += s.n {
-				for b := range choices {
-					for row := range rows {
-						s.addProduct(r.row(r.digits, row, i)[at:], r.row(r.key.Polys, ((step*choices+b)*rows+row)*acc.Count+c, i)[at:])
-					}
-					s.flush(r.product.row(b, r.n)[at:])
-				}
-				for b := range choices {
-					s.addProduct(r.product.row(b, r.n)[at:], r.monomials.row(b, r.n)[at:])
-				}
-				s.flush(change[at:])
-			}
-			s.m.inverseNTT(change, change, 1)
-			for at := 0; at < r.n; at += s.n {
-				s.addScaled(old[at:], 1)
-				s.addScaled(change[at:], 1)
-				s.flush(old[at:])
-			}
+		if r.key.shape.Pairs {
+			r.addPair(s, acc, step, i, [3]int{e[2*step], e[2*step+1], e[2*step] + e[2*step+1]})
+		} else {
+			r.addSingle(s, acc, step, i, e[step])
 		}
 		s.release()
 	}
+}
+
+// multiply sets dst to polynomial c, modulo prime i, of the digits' product with an RGSW ciphertext.
+func (r *rotator) multiply(s *sum, dst []uint64, rgsw, c, i int) {
+	rows, size := r.digits.Count, r.key.shape.Rank+1
+	for at := 0; at < r.n; at += s.n {
+		for row := range rows {
+			s.addProduct(r.row(r.digits, row, i)[at:], r.row(r.key.Polys, (rgsw*rows+row)*size+c, i)[at:])
+		}
+		s.flush(dst[at:])
+	}
+}
+
+// addPair applies its monomials to evaluations, so that three products share an inverse NTT.
+func (r *rotator) addPair(s *sum, acc backend.Polys, step, i int, turns [3]int) {
+	for b, turn := range turns {
+		r.monomial(r.monomials.row(b, r.n), s.m, turn)
+	}
+	for c := range acc.Count {
+		change, old := r.product.row(0, r.n), r.row(acc, c, i)
+		for b := range turns {
+			r.multiply(s, r.product.row(b, r.n), step*len(turns)+b, c, i)
+		}
+		for at := 0; at < r.n; at += s.n {
+			for b := range turns {
+				s.addProduct(r.product.row(b, r.n)[at:], r.monomials.row(b, r.n)[at:])
+			}
+			s.flush(change[at:])
+		}
+		s.m.inverseNTT(change, change, 1)
+		for at := 0; at < r.n; at += s.n {
+			s.addScaled(old[at:], 1)
+			s.addScaled(change[at:], 1)
+			s.flush(old[at:])
+		}
+	}
+}
+
+// addSingle applies its monomial to coefficients, which it only moves.
+func (r *rotator) addSingle(s *sum, acc backend.Polys, step, i, turn int) {
+	product, turned, q := r.product.words, r.monomials.words, s.m.q
+	for c := range acc.Count {
+		r.multiply(s, product, step, c, i)
+		s.m.inverseNTT(product, product, 1)
+		s.m.turn(turned, product, turn)
+		old := r.row(acc, c, i)
+		for j, x := range old {
+			old[j] = fold(fold(x+turned[j], q)+q-product[j], q)
+		}
+	}
+}
+
+// turn sets the coefficients dst to those of X^(−e)·src, for e below 2N.
+func (m *modulus) turn(dst, src []uint64, e int) {
+	n := len(src)
+	negated := dst[n-e%n:]
+	if e >= n {
+		negated = dst[:n-e%n]
+	}
+	copy(dst[copy(dst, src[e%n:]):], src)
+	m.scale(negated, negated, m.q-1)
 }
 
 // decompose sets r.digits to the accumulator's digits, as coefficients.
