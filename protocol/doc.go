@@ -2,15 +2,18 @@
 // nothing of networks, signatures or storage.
 //
 // Every protocol has one shape. Anyone builds the public [Round] for an [Attempt],
-// with [PublicKey], [Relinearization], [Galois], [Decryption], [KeySwitch],
-// [Refresh] or [Sum]. Each participant calls [Join] and makes its share, part by
-// part, as packed bytes. Someone adds the parts in an [Aggregate], everyone
-// checks that sum by [Fingerprint], and [Round.Finalize] turns it into keys,
-// ciphertexts or plaintexts.
+// with [PublicKey], [Relinearization], [Galois], [SparseKeys], [Decryption],
+// [KeySwitch], [Refresh] or [Sum]. Each participant calls [Join] and makes its
+// share, part by part, as packed bytes. Someone adds the parts in an [Aggregate],
+// everyone checks that sum by [Fingerprint], and [Round.Finalize] turns it into
+// keys, ciphertexts or plaintexts.
 //
 // A key starts as one [NewSecret] per party, all of whom are needed.
 // [Participant.Deal] and [Receiver] turn those into Shamir shares, of which any
 // threshold suffices, and later into new shares for other members.
+//
+// TFHE, which is experimental, has the same shape: [Ceremony] is a chain of rounds
+// that makes its keys, and [Release] opens its values.
 //
 // # What the caller must ensure
 //
@@ -20,7 +23,7 @@
 //   - Participants commit to their shares before any is revealed.
 //   - An aggregate is checked before anything is done with its outcome. Above all,
 //     a second round of Relinearization on a false aggregate gives away the key.
-//   - A participant decrypts, switches or refreshes only ciphertexts that it
+//   - A participant decrypts, switches, refreshes or releases only ciphertexts that it
 //     computed itself, or it is a decryption oracle.
 //   - The [Round.Flooded] shares of a keyset are counted, retries included. Each
 //     adds 2^-40 to the statistical distance.

@@ -19,7 +19,6 @@ import (
 
 func TestMain(m *testing.M) {
 	testpreset.Install(9)
-	testpreset.InstallTFHE(16)
 	os.Exit(m.Run())
 }
 

@@ -120,21 +120,13 @@ func (g *TFHE) readLWE(part cggi.Part, bodies []byte) error {
 // readZ decrypts the bits of z in the key-switching key.
 func (g *TFHE) readZ(bodies []byte) {
 	whole := opaque.Of(g.Whole)
-	gadget, errors := whole.Ring.Switch, g.SwitchErrors(bodies, make([]uint32, whole.Ring.Length()))
-	for row := 0; row < len(errors); row += gadget.Levels {
-		whole.Z = append(whole.Z, (uint32(errors[row])+1<<(31-gadget.Bits))>>(32-gadget.Bits))
-	}
-}
-
-// SwitchErrors returns how far each row of the key-switching key is from holding z without noise.
-func (g *TFHE) SwitchErrors(bodies []byte, z []uint32) []int32 {
-	exact := *opaque.Of(g.Evaluator).Params
+	exact := *whole.Ring.Params
 	exact.Deviation = 0
-	errors := make([]int32, len(bodies)/4)
-	for row, body := range exact.SwitchBodies(&g.Seed, opaque.Of(g.Whole).LWE, z, new([32]byte)) {
-		errors[row] = int32(binary.LittleEndian.Uint32(bodies[4*row:]) - body)
+	zeros, bits := exact.SwitchBodies(&g.Seed, whole.LWE, make([]uint32, exact.Length()), new([32]byte)), exact.Switch.Bits
+	for row := 0; row < len(zeros); row += exact.Switch.Levels {
+		phase := binary.LittleEndian.Uint32(bodies[4*row:]) - zeros[row]
+		whole.Z = append(whole.Z, (phase+1<<(31-bits))>>(32-bits))
 	}
-	return errors
 }
 
 // Free frees the secrets and keys.
