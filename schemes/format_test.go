@@ -71,11 +71,13 @@ func FuzzKeysAndCiphertexts(f *testing.F) {
 	g := New(Preset("n14"), 2, 2)
 	Check(g.MakeRelinearizationKey(0))
 	Check(g.MakeGaloisKeys(0, 5))
+	Check(g.MakeSparseKeys())
 	_, public, err := g.NewKeyPair(g.Seed(), 0)
 	Check(err)
 	_, x := g.Integers(Must(g.Setting().BFV(65537, 1)))
 	for _, encode := range []func() ([]byte, error){
 		public.MarshalBinary, g.Keys.Relinearization.MarshalBinary, g.Keys.Galois[5].MarshalBinary, g.Secrets[1].Export, x.Pack,
+		g.Keys.ToSparse.MarshalBinary, g.Keys.FromSparse.MarshalBinary,
 	} {
 		f.Add(Must(encode()))
 	}

@@ -21,6 +21,9 @@ func TestPresetsAreSecureFastAndFrozen(t *testing.T) {
 		if largest := slices.Max(p.Ring.Primes); largest >= 1<<50 {
 			t.Errorf("%s has the prime %#x", p.Name, largest)
 		}
+		if small := math.Log2(p.Size(p.SparseBasis())); p.Bootstrap != nil && (p.LogN < 16 || small > 121) {
+			t.Errorf("%s keeps a sparse secret under %.0f bits at log N %d", p.Name, small, p.LogN)
+		}
 		if id := fmt.Sprintf("%x", p.ID); id != frozen[p.Name] {
 			t.Errorf("%s has changed: its id is %s", p.Name, id)
 		}

@@ -37,9 +37,6 @@ type bootstrapping struct {
 	set       Set
 	threshold int
 	options   ckks.BootstrapOptions
-	// Precision is the bits of the result's mean error, and Levels the rescalings that it leaves.
-	Precision float64
-	Levels    int
 }
 
 func bootstrappings(peer Set) []bootstrapping {

@@ -7,7 +7,7 @@ import (
 )
 
 func TestBootstrapRowsMeasureTheirResults(t *testing.T) {
-	want := map[string]bootstrapping{
+	want := map[string]Row{
 		"bootstrap B16 bootstrap 1":          {Precision: 24, Levels: 9},
 		"bootstrap B16 bootstrap_slim 1":     {Precision: 24, Levels: 9},
 		"bootstrap n16 bootstrap 4":          {Precision: 18, Levels: 6},

@@ -116,8 +116,8 @@ func (p *Plan) missed(x size, stray float64, shift int) (size, bool) {
 		return size{}, false
 	}
 	closing := e.closing
-	if !p.Slim {
-		closing /= math.Sqrt(float64(p.noise.N))
+	if !p.Slim { // the trace removes what is stray before any matrix meets it
+		closing, stray = closing/math.Sqrt(float64(p.noise.N)), 0
 	}
 	deviation, fixed := rlwe.Sum(math.Ldexp(e.deviation, -shift), closing), math.Ldexp(e.fixed, -shift)
 	anywhere := rlwe.Sum(cubic*fraction*fraction*x.six, e.relative*rlwe.Sum(x.two, ratio*stray))

@@ -50,7 +50,7 @@ type term struct {
 func newReduction(noise rlwe.Noise, k, level int, scale float64) *reduction {
 	radius := float64(k) + 0.25
 	// Near t = 0, an error in T_2(y) grows by radius², and one in the series by about 4^doublings.
-	tolerance := radius * radius * rlwe.Sum(noise.Rounding(1)/(2*float64(noise.Q[level])), constantError)
+	tolerance := rlwe.Sum(radius*radius*noise.Rounding(1)/(2*float64(noise.Q[level])), constantError)
 	var best *reduction
 	for depth := noise.Bootstrap.Reduction; best == nil; depth++ {
 		for seriesDepth := 4; seriesDepth <= min(maxSeriesDepth, depth-2); seriesDepth++ {
