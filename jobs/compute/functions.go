@@ -3,6 +3,7 @@ package compute
 import (
 	"math"
 
+	"github.com/witan-fhe/witan/jobs/internal/gates"
 	"github.com/witan-fhe/witan/jobs/internal/portable"
 )
 
@@ -134,6 +135,9 @@ func (v Vector) nearWhole(drift float64) Vector {
 // always compared rightly, and gap is ignored. Reals closer than gap give
 // something in between, and equal ones 1/2.
 func (v Vector) Greater(w Vector, gap float64) Vector {
+	if v.Bitwise() || w.Bitwise() {
+		return v.compared(w, 1, (*gates.Builder).Greater)
+	}
 	d := v.Sub(w)
 	if d.Whole() {
 		return d.Shift(-0.5).sign(0.5-d.n.drift, true).Shift(1).Scale(0.5).nearWhole(signError)
@@ -144,6 +148,9 @@ func (v Vector) Greater(w Vector, gap float64) Vector {
 // Abs returns the size of v's elements. Those smaller than gap come out too low.
 // For whole numbers gap is ignored.
 func (v Vector) Abs(gap float64) Vector {
+	if v.Bitwise() {
+		return v.bitwiseMax(v.Scale(-1)).within(0, v.n.magnitude())
+	}
 	if v.Whole() {
 		gap = 1 - v.n.drift
 	}
@@ -162,6 +169,9 @@ func (v Vector) Abs(gap float64) Vector {
 // Max returns the larger of each pair of elements. Where reals are closer than
 // gap, it returns something between the two.
 func (v Vector) Max(w Vector, gap float64) Vector {
+	if v.Bitwise() || w.Bitwise() {
+		return v.bitwiseMax(w)
+	}
 	a, b, d := v.node(), w.node(), v.Sub(w)
 	larger, short := v.Add(w).Add(d.Abs(gap)).Scale(0.5), float64(d.node().magnitude()*signError)
 	if d.Whole() {

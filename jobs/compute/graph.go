@@ -18,6 +18,7 @@ const (
 	opSeries           // a Chebyshev series, of an argument in [-1, 1]
 	opSame             // args[0], with other bounds
 	opRandom           // uniform modulo each plaintext prime, and known to nobody
+	opLogic            // logic, element by element
 )
 
 // node is a vector in the graph. It never changes once built.
@@ -25,14 +26,17 @@ type node struct {
 	op     operation
 	args   []*node
 	length int
-	exact  bool    // integers, computed without error
-	public bool    // depends on no input
-	lo, hi float64 // bounds on every element
+	exact  bool // integers, computed without error
+	public bool // depends on no input
+	// bitwise marks secret integers that are computed by gates.
+	bitwise bool
+	lo, hi  float64 // bounds on every element
 	// drift bounds how far approximations have moved the elements off the integers
 	// that they stand for. It is huge if they stand for none.
 	drift float64
 
 	input  *source
+	logic  *logic
 	values []float64 // opConst's elements; opSeries' coefficients
 	pick   func(int) int
 	width  int    // of opBlocks; of an opPick that only repeats its argument, that one's length
@@ -89,7 +93,9 @@ func (m *Machine) add(n *node) Vector {
 		n.exact, n.public = n.op != opSeries, true
 		for _, arg := range n.args {
 			n.exact, n.public = n.exact && arg.exact, n.public && arg.public
+			n.bitwise = n.bitwise || arg.bitwise
 		}
+		n.bitwise = n.bitwise || n.op == opLogic && !n.public
 	}
 	n.drift = n.inheritedDrift()
 	m.nodes++
@@ -98,6 +104,8 @@ func (m *Machine) add(n *node) Vector {
 		return Vector{m: m}
 	case m.nodes > maxNodes:
 		return m.fail("a program makes at most %d operations between releases", maxNodes)
+	case !n.exact && (n.bitwise || n.op == opLogic):
+		return m.fail("bitwise integers cannot meet a real number, or a comparison of inputs that have no bits declared")
 	case n.length < 1 || n.length > maxLen:
 		return m.fail("a vector holds 1 to %d values, not %d", maxLen, n.length)
 	case !(n.lo <= n.hi) || math.IsInf(n.magnitude(), 0):

@@ -1,10 +1,13 @@
 package compute
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/big"
 	"slices"
+
+	"github.com/witan-fhe/witan/jobs/internal/gates"
 )
 
 // Input declares a private vector. With several owners it is the sum of their
@@ -20,6 +23,9 @@ type Input struct {
 	// MaxSum, unless zero, promises a tighter upper bound on the owners' sum.
 	// Nothing can check it, and results are wrong if it is false.
 	MaxSum float64
+	// Bits, unless zero, declares unsigned integers of that width, which are
+	// computed bit by bit; see [Vector.Bitwise]. A Max of zero then sets no bound.
+	Bits int
 }
 
 // RangeError reports an owner's value outside the bounds of its [Input]. It
@@ -93,13 +99,18 @@ func (m *Machine) input(in Input, exact bool, values func(string) (numbers, erro
 	if exact {
 		in.Min, in.Max = math.Ceil(in.Min), math.Floor(in.Max)
 	}
+	if in.Bits > 0 {
+		in.Max = min(cmp.Or(in.Max, math.MaxFloat64), largestOf(in.Bits))
+	}
 	switch {
+	case in.Bits < 0 || in.Bits > gates.MaxValueBits || in.Bits > 0 && (!exact || in.Min < 0):
+		return m.fail("%s cannot have %d bits: that takes integers that are never negative, and at most %d", in.Name, in.Bits, gates.MaxValueBits)
 	case len(in.Owners) == 0:
 		return m.fail("%s has no owner", in.Name)
 	case !(in.Min <= in.Max):
 		return m.fail("%s has no value between its minimum, %g, and its maximum, %g", in.Name, in.Min, in.Max)
 	}
-	n := &node{op: opInput, length: in.Len, exact: exact, input: &source{in, values}}
+	n := &node{op: opInput, length: in.Len, exact: exact, bitwise: in.Bits > 0, input: &source{in, values}}
 	if n.lo, n.hi = times(len(in.Owners), &node{lo: in.Min, hi: in.Max}); in.MaxSum != 0 {
 		n.hi = max(min(n.hi, in.MaxSum), n.lo)
 	}
@@ -115,8 +126,23 @@ func (s *source) read(owner string) (numbers, error) {
 	if v.len() != s.Len {
 		return numbers{}, fmt.Errorf("%s's %s has %d values where %d were declared", owner, s.Name, v.len(), s.Len)
 	}
-	if i := v.outside(s.Min, s.Max); i >= 0 {
+	var i int
+	if s.Bits == 0 {
+		i = v.outside(s.Min, s.Max)
+	} else {
+		lo, hi := s.bounds()
+		i = slices.IndexFunc(v.asWide(), func(x *big.Int) bool { return x == nil || x.Cmp(lo) < 0 || x.Cmp(hi) > 0 })
+	}
+	if i >= 0 {
 		return numbers{}, &RangeError{s.Input, owner, i}
 	}
 	return v, nil
+}
+
+// bounds returns the range of an exact input, which a float may not hold.
+func (s *source) bounds() (lo, hi *big.Int) {
+	if s.Bits > 0 && s.Max == largestOf(s.Bits) {
+		return nearestInt(s.Min), gates.Ones(s.Bits)
+	}
+	return nearestInt(s.Min), nearestInt(s.Max)
 }

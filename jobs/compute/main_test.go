@@ -15,6 +15,7 @@ import (
 // A ciphertext has 256 slots for integers, and 128 for reals.
 func TestMain(m *testing.M) {
 	testpreset.Install(8)
+	testpreset.InstallTFHE(4)
 	os.Exit(m.Run())
 }
 

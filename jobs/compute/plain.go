@@ -100,6 +100,8 @@ func (n *node) apply(args []numbers) numbers {
 		return numbers{real: n.values}
 	case n.op == opSeries:
 		return numbers{real: convert(args[0].asReal(), func(x float64) float64 { return portable.Chebyshev(n.values, x) })}
+	case n.op == opLogic:
+		return n.logic.apply(n.length, args)
 	case !n.exact:
 		return numbers{real: machineArithmetic[float64]().apply(n, convert(args, numbers.asReal))}
 	case n.magnitude() < smallLimit:

@@ -100,6 +100,9 @@ func (m *Machine) Release(outputs ...Output) ([]Result, error) {
 		}
 	}
 	m.nodes = 0
+	if slices.ContainsFunc(outputs, func(o Output) bool { return o.Value.Bitwise() }) {
+		return m.releaseBitwise(outputs)
+	}
 	return m.engine.release(m, outputs)
 }
 
@@ -130,6 +133,8 @@ func (m *Machine) check(o *Output) (err error) {
 		return errors.New("OnlyZeros needs an exact value, and no MinCount")
 	case guard != nil && (!value.exact || !guard.exact || guard.length != 1):
 		return errors.New("IfZero needs one exact integer, and an exact value")
+	case guard != nil && (value.bitwise || guard.bitwise):
+		return errors.New("IfZero does not take bitwise integers; use Select")
 	}
 	return nil
 }
