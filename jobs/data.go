@@ -34,7 +34,7 @@ func (s Source) file() table.Source {
 type Facts struct {
 	Data    bool     `json:"data,omitempty"`
 	Columns []string `json:"columns,omitempty"` // with join or a script: the job's columns that it holds
-	Records int      `json:"records,omitempty"` // likewise: its number of records, rounded up
+	Records int      `json:"records,omitempty"` // likewise: its number of records, rounded up except for a circuit
 }
 
 // Data is a party's data, checked for one job. It holds no open file. The file

@@ -19,6 +19,7 @@ import (
 func TestMain(m *testing.M) {
 	if os.Getenv("WITAN_LONG") == "" {
 		testpreset.Install(10)
+		testpreset.InstallTFHE(4)
 	}
 	os.Exit(m.Run())
 }

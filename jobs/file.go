@@ -7,8 +7,8 @@ import (
 	"github.com/witan-fhe/witan/internal/yamlfile"
 )
 
-// Load reads and validates a job file, and the script that it names, whose path
-// is relative to the file. Errors give file and line.
+// Load reads and validates a job file, and the script or circuit that it names,
+// whose path is relative to the file. Errors give file and line.
 func Load(path string) (*Job, error) {
 	n, err := yamlfile.Read(path)
 	if err != nil {
@@ -18,7 +18,8 @@ func Load(path string) (*Job, error) {
 }
 
 // Parse is Load for a job file's text, in YAML or JSON; name is for errors. It
-// reads no file, so a script's text must be under the key script_text.
+// reads no file, so a script's text must be under the key script_text, and a
+// circuit's under file_text.
 func Parse(name string, text []byte) (*Job, error) {
 	n, err := yamlfile.Parse(name, text)
 	if err != nil {
@@ -37,7 +38,7 @@ func (j *Job) DecodeYAML(n yamlfile.Node) error {
 	return err
 }
 
-func decode(n yamlfile.Node, needsVersion, readsScript bool) (*Job, error) {
+func decode(n yamlfile.Node, needsVersion, readsFiles bool) (*Job, error) {
 	var file struct {
 		Version int `yaml:"version"`
 		Job     Job `yaml:",inline"`
@@ -55,13 +56,14 @@ func decode(n yamlfile.Node, needsVersion, readsScript bool) (*Job, error) {
 		return nil, n.Errorf("the key \"version\" is missing; add the line \"version: %d\"", version)
 	}
 	j := &file.Job
-	if readsScript && j.Script != "" && j.ScriptText == "" {
-		text, err := n.At("script").ReadText(maxScriptBytes)
+	if readsFiles {
+		err := attach(n.At("script"), &j.Script, &j.ScriptText, maxScriptBytes)
+		if err == nil && j.Analysis == "circuit" {
+			err = attach(n.At("file"), &j.File, &j.FileText, maxCircuitBytes)
+		}
 		if err != nil {
 			return nil, err
 		}
-		// The script's folder is nobody else's business.
-		j.Script, j.ScriptText = filepath.Base(j.Script), text
 	}
 	// An empty list would mean the default, which is everyone: not what its writer had in mind.
 	for key, names := range map[string][]string{"parties": j.Parties, "recipients": j.Recipients} {
@@ -69,11 +71,27 @@ func decode(n yamlfile.Node, needsVersion, readsScript bool) (*Job, error) {
 			return nil, n.At(key).Errorf("%s: the list is empty; name some, or leave the key out to mean all members", key)
 		}
 	}
-	if err := j.Validate(); err != nil {
+	err := j.Validate()
+	if err == nil && j.Analysis == "circuit" {
+		_, err = j.circuit()
+	}
+	if err != nil {
 		if e, ok := errors.AsType[*keyError](err); ok {
 			return nil, n.At(e.key, e.index).Errorf("%v", e)
 		}
 		return nil, err
 	}
 	return j, nil
+}
+
+// attach reads the file that a key names, unless its text is given.
+func attach(key yamlfile.Node, name, text *string, maxBytes int64) (err error) {
+	if *name == "" || *text != "" {
+		return nil
+	}
+	if *text, err = key.ReadText(maxBytes); err == nil && *text == "" {
+		return key.Errorf("%s is empty", *name)
+	}
+	*name = filepath.Base(*name) // Its folder is nobody else's business.
+	return err
 }

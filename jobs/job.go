@@ -21,7 +21,7 @@ const (
 	version = 1
 
 	// maxEncodedBytes bounds a job as nodes send it.
-	maxEncodedBytes = 2 << 20
+	maxEncodedBytes = 4 << 20
 
 	defaultTimeout = 10 * time.Minute
 )
@@ -61,6 +61,12 @@ type Job struct {
 	Shape       []int     `json:"shape,omitempty" yaml:"shape"`
 	Range       []float64 `json:"range,omitempty" yaml:"range"`
 	Rounds      int       `json:"rounds,omitempty" yaml:"rounds"`
+
+	// File is the name of a circuit's file and FileText its text, which Load fills
+	// in. The text is part of the job.
+	File     string   `json:"file,omitempty" yaml:"file"`
+	FileText string   `json:"file_text,omitempty" yaml:"file_text"`
+	Inputs   []string `json:"inputs,omitempty" yaml:"inputs"`
 
 	// Parties must each approve, and Recipients see the result. Both default to
 	// every member.

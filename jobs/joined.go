@@ -18,9 +18,16 @@ type columnKind struct {
 }
 
 func newJoinedKind(j *Job) (kind, error) {
+	var circuit *compute.Bristol
+	if j.Analysis == "circuit" {
+		var err error
+		if circuit, err = j.circuit(); err != nil {
+			return nil, &Error{Code: CodeRefused, Message: err.Error()}
+		}
+	}
 	analysis, err := joined.New(joined.Args{
 		Analysis: j.Analysis, Join: j.Join, Where: j.Where, Ranges: j.Ranges, MinCount: j.MinCount, Columns: j.Columns,
-		Outcome: j.Outcome, Predictors: j.Predictors, L2: j.L2, AUC: j.AUC,
+		Outcome: j.Outcome, Predictors: j.Predictors, L2: j.L2, AUC: j.AUC, Circuit: circuit, Inputs: j.Inputs,
 	})
 	if err != nil {
 		return nil, err
@@ -62,7 +69,7 @@ func (k columnKind) open(ctx context.Context, source Source, d *Data) error {
 	d.Summary, err = summarize(ctx, t, k.job.Where, terms)
 	d.Summary.Used = records.Used
 	d.Summary.warnOfNearMisses(t, k.job.ColumnsRead())
-	if k.job.Join != "" {
+	if k.job.Join != "" && (k.job.Analysis != "circuit" || records.Used == 0) {
 		d.Summary.warnIfFew()
 	}
 	return err

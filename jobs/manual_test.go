@@ -45,6 +45,9 @@ func runExample(t *testing.T, language, text string, hasOutput bool) string {
 	if !strings.HasPrefix(text, "version") {
 		text = "version: 1\nname: example\n" + text
 	}
+	if strings.Contains(text, "analysis: circuit") {
+		text += "file_text: \"0 2\\n2 1 1\\n1 2\"\n" // stands in for the file
+	}
 	job, err := jobs.Parse("example", []byte(text))
 	if err != nil {
 		t.Fatal(err)

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/joined"
 	"github.com/witan-fhe/witan/jobs/internal/pooled"
+	"github.com/witan-fhe/witan/schemes/tfhe"
 )
 
 // Plan is what a party agrees to by approving a job. It holds nothing private.
@@ -38,12 +40,15 @@ func Describe(ctx context.Context, job *Job, group Group, facts map[string]Facts
 	}
 	readers := []string{}
 	for _, release := range plan.Releases {
-		if job.Analysis == "" || release.Name != pooled.Announcement {
+		if job.Analysis == "" || release.Name != pooled.Announcement && release.Name != joined.IDCheck {
 			readers = append(readers, without(release.To, readers)...)
 		}
 	}
 	slices.Sort(readers)
-	return &Plan{append([]string{}, p.job.ColumnsRead()...), p.contributors, readers, p.warnings(readers), *plan}, nil
+	if job.Analysis == "circuit" {
+		plan.Notes = append(plan.Notes, "Every member learns the exact number of records.")
+	}
+	return &Plan{append([]string{}, p.job.ColumnsRead()...), p.contributors, readers, p.warnings(plan, readers), *plan}, nil
 }
 
 // ColumnsRead lists the columns that the job reads, as it spells them. A file's
@@ -59,7 +64,7 @@ func (j *Job) ColumnsRead() []string {
 	return columns
 }
 
-func (p *prepared) warnings(readers []string) []string {
+func (p *prepared) warnings(plan *compute.Plan, readers []string) []string {
 	j, warnings := p.job, []string{}
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	if j.Join == "" {
@@ -79,6 +84,12 @@ func (p *prepared) warnings(readers []string) []string {
 		warn("counts as small as 1 are released; min_count hides them")
 	case j.Analysis == "survival":
 		warn("counts as small as 1 are released for each time; a longer step makes them coarser")
+	}
+	if j.Analysis == "circuit" {
+		warn("the outputs are released for each record, and can give its inputs away; witan does not judge what %s computes", j.File)
+	}
+	if slices.ContainsFunc(tfhe.Presets(), func(preset *tfhe.Preset) bool { return slices.Contains(plan.Presets, preset.Name()) }) {
+		warn("the job uses threshold TFHE, which is experimental: it has no published proof. Making its keys needs every member online")
 	}
 	if j.TrustCombiner {
 		warn("trust_combiner is set: nobody checks what %s asks the group to decrypt, so it could learn any input, or the key", p.group.Combiner)

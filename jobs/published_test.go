@@ -42,7 +42,9 @@ func comparePublished(t *testing.T, scenarios []string, run runner) {
 		}
 		var sources []jobs.Source
 		for _, party := range parties {
-			sources = append(sources, jobs.Source{Path: filepath.Join(filepath.Dir(path), party["data"])})
+			if party["data"] != "" {
+				sources = append(sources, jobs.Source{Path: filepath.Join(filepath.Dir(path), party["data"])})
+			}
 		}
 		for _, job := range list {
 			t.Run(name+"/"+job.Name, func(t *testing.T) {

@@ -61,6 +61,7 @@ var analyses = map[string]arguments{
 	"logistic_regression": {fitKeys, "where ranges join l2 standardize auc"},
 	"survival":            {"time event step horizon", "where ranges groups"},
 	"vector_mean":         {"shape range", "rounds"},
+	"circuit":             {"file file_text inputs join", "where"},
 }
 
 // Analyses returns the names of the built-in analyses, sorted.
@@ -131,12 +132,14 @@ func checkText(key string, value any) error {
 			return invalid(key, i, "the text is not UTF-8")
 		case key == "script_text" && len(text) > maxScriptBytes:
 			return invalid("script", -1, "the script is longer than the limit of %d MiB", maxScriptBytes>>20)
-		case key == "script_text":
+		case key == "file_text" && len(text) > maxCircuitBytes:
+			return invalid("file", -1, "the circuit is longer than the limit of %d KiB", maxCircuitBytes>>10)
+		case key == "script_text" || key == "file_text":
 		case len(text) > maxTextBytes:
 			return invalid(key, i, "the text is longer than the limit of %d bytes", maxTextBytes)
 		case strings.ContainsFunc(text, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }):
 			return invalid(key, i, "%q holds a line break or a control character", text)
-		case isList && slices.Contains(texts[:i], text):
+		case isList && key != "inputs" && slices.Contains(texts[:i], text):
 			return invalid(key, i, "%q is listed twice", text)
 		}
 	}
@@ -165,6 +168,7 @@ func (j *Job) uses() []use {
 		{key: "time", texts: one(j.Time), columns: true},
 		{key: "event", texts: one(j.Event)},
 		{key: "groups", texts: j.Groups, conditions: true},
+		{key: "inputs", texts: j.Inputs, columns: true},
 		{key: "where", texts: j.Where, conditions: true},
 	}
 }

@@ -61,6 +61,9 @@ func (n *Node) vouch(ctx context.Context, v *view, result json.RawMessage) (vouc
 			}
 		}
 	}
+	if facts := v.facts(); v.job.Analysis == "circuit" { // With the salt, one who holds no ids could guess at them.
+		audience = slices.DeleteFunc(slices.Clone(audience), func(name string) bool { return facts[name].Data != facts[n.card.Name].Data })
+	}
 	salt := make([]byte, 32)
 	_, _ = rand.Read(salt) // It never fails.
 	voucher = new(ledger.Voucher)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -64,7 +65,11 @@ func settings(job *jobs.Job) [][]string {
 	v, _ := parse(text)
 	var rows [][]string
 	for i, key := range v.keys {
-		if key != "version" && key != "script_text" {
+		switch key {
+		case "version", "script_text":
+		case "file_text":
+			rows = append(rows, []string{"file's SHA-256", fmt.Sprintf("%x", sha256.Sum256([]byte(job.FileText)))})
+		default:
 			rows = append(rows, []string{key, inline(v.items[i], false)})
 		}
 	}

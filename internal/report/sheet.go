@@ -89,6 +89,8 @@ func layOut(job *jobs.Job, result *jobs.Result) (*sheet, error) {
 		s.survival(job, v)
 	case "vector_mean":
 		s.vector(v)
+	case "circuit":
+		s.circuit(job, v)
 	default:
 		s.header = []string{"name", "value"}
 		v.leaves("", func(path string, scalar any) { s.rows = append(s.rows, []cell{path, scalar}) })
@@ -242,6 +244,27 @@ func (s *sheet) vector(v value) {
 	s.notes = []string{"Save the result under a name that ends in .npy to get the whole vector."}
 	for i, x := range v.get("mean").items {
 		s.header, s.rows = []string{"index", "mean"}, append(s.rows, []cell{number(float64(i)), x.scalar})
+	}
+}
+
+func (s *sheet) circuit(job *jobs.Job, v value) {
+	s.header = []string{job.Join}
+	records, named := v.lookup("outputs")
+	if !named {
+		records, s.header = v.get("unnamed"), []string{"row"}
+		s.notes = []string{"This party gave no data, so it does not know the ids."}
+	}
+	for i, outputs := range records.items {
+		row := []cell{strconv.Itoa(i + 1)}
+		if i < len(records.keys) {
+			row[0] = records.keys[i]
+		}
+		for k := range records.items[0].items {
+			if row = append(row, outputs.at(k).scalar); i == 0 {
+				s.header = append(s.header, fmt.Sprintf("output_%d", k+1))
+			}
+		}
+		s.rows = append(s.rows, row)
 	}
 }
 

@@ -60,11 +60,13 @@ type Join struct {
 const guessedRecords = 1024
 
 // Rows is the padded number of records: the most that a party has declared.
-func (r Roles) Rows() (rows int) {
+func (r Roles) Rows() int { return Pad(cmp.Or(r.declared(), guessedRecords)) }
+
+func (r Roles) declared() (rows int) {
 	for _, p := range r.Parties {
 		rows = max(rows, min(p.Records, MaxRecords))
 	}
-	return Pad(cmp.Or(rows, guessedRecords))
+	return rows
 }
 
 // Holds reports whether the party has declared a column.
@@ -73,6 +75,9 @@ func (p Party) Holds(column string) bool { return holds(p.Columns, column) }
 // Across finds who holds each of the query's columns.
 func (q *Query) Across(m *compute.Machine, roles Roles) (*Join, error) {
 	j := &Join{Roles: roles, m: m, rows: roles.Rows()}
+	if q.Unpadded {
+		j.rows = max(roles.declared(), 1)
+	}
 	var all, pending []string
 	for _, p := range roles.Parties {
 		if p.Records < 0 || p.Records > MaxRecords {
@@ -133,6 +138,19 @@ func (j *Join) Mismatch() compute.Vector {
 		}
 		return []int64{r.digest}, nil
 	})
+}
+
+// IDCheck names the release of [Join.CheckIDs].
+const IDCheck = "whether all parties hold the same ids"
+
+// CheckIDs serves outputs that cannot take IfZero. It returns ErrMismatch, at
+// every member, if the ids differ.
+func (j *Join) CheckIDs() error {
+	same, err := j.m.Release(compute.Output{Name: IDCheck, Value: j.Mismatch(), OnlyZeros: true})
+	if err == nil && same[0].Hidden(0) {
+		return ErrMismatch
+	}
+	return err
 }
 
 // release releases exact outputs, unless the ids differ.

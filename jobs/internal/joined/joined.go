@@ -1,7 +1,7 @@
 // Package joined holds the analyses of records whose columns lie with different
 // parties. Each party sorts its records by id, so the ids themselves are never
 // sent, and encrypts its columns along with a verdict on which records count.
-// Only sums over all records, and a final model, are decrypted.
+// Only sums over all records, a final model or a circuit's outputs are decrypted.
 package joined
 
 import (
@@ -27,6 +27,10 @@ type Args struct {
 	Predictors []string
 	L2         float64
 	AUC        bool
+
+	// Inputs names a column for each input of Circuit.
+	Circuit *compute.Bristol
+	Inputs  []string
 }
 
 // Analysis is a joined analysis with its arguments.
@@ -57,6 +61,9 @@ func New(args Args) (*Analysis, error) {
 		a.run, terms = (*Analysis).correlation, args.Columns
 	case "logistic_regression":
 		a.run, terms = (*Analysis).logistic, append([]string{args.Outcome}, args.Predictors...)
+	case "circuit":
+		a.run, terms = (*Analysis).circuit, args.Inputs
+		a.readCircuit()
 	default:
 		return nil, fmt.Errorf("%q is not an analysis of joined records", args.Analysis)
 	}

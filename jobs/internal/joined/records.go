@@ -7,8 +7,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"math/big"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/witan-fhe/witan/internal/table"
 )
@@ -24,6 +26,10 @@ type Query struct {
 	Terms []table.Term
 	// Convert returns what to keep of a term's value, or why it will not do.
 	Convert func(term int, value table.Number) (kept float64, fault string)
+	// Unsigned lists the terms that are kept as Records.Integers instead.
+	Unsigned map[int]Unsigned
+	// Unpadded makes the number of records public, and keeps their ids.
+	Unpadded bool
 }
 
 // Records is one party's side of a join, in the order of the ids' hashes. All
@@ -41,7 +47,10 @@ type Records struct {
 	// zero for a record that does not count.
 	Counts []bool
 	Values [][]float64
+	// Integers has the values of the unsigned terms, whose Values are zero.
+	Integers [][]*big.Int
 
+	ids    []string // if unpadded
 	digest int64
 }
 
@@ -65,7 +74,7 @@ type place struct {
 // Read checks every record of a table and keeps what the query needs. Faults in
 // the data are of type *table.Error.
 func (q *Query) Read(ctx context.Context, t *table.Table) (*Records, error) {
-	r := &Records{Values: make([][]float64, len(q.Terms))}
+	r := &Records{Values: make([][]float64, len(q.Terms)), Integers: make([][]*big.Int, len(q.Terms))}
 	fields, err := r.bind(t, slices.Concat(q.Terms, q.Where))
 	if err != nil {
 		return nil, err
@@ -94,13 +103,18 @@ func (q *Query) Read(ctx context.Context, t *table.Table) (*Records, error) {
 			}
 			hash := sha256.Sum256([]byte(text))
 			places = append(places, place{[16]byte(hash[:]), len(places), record.Line})
+			if q.Unpadded {
+				r.ids = append(r.ids, strings.Clone(text))
+			}
 		}
 		return r.add(q, fields, values, record)
 	})
 	if err != nil {
 		return nil, err
 	}
-	r.Padded = Pad(len(r.Counts))
+	if r.Padded = Pad(len(r.Counts)); q.Unpadded {
+		r.Padded = len(r.Counts)
+	}
 	if id != nil {
 		if first, again := r.sort(places); again > 0 {
 			return nil, &table.Error{File: t.Name(), Line: again, Column: q.Join, Message: fmt.Sprintf("the id repeats that of line %d", first)}
@@ -136,6 +150,14 @@ func (r *Records) add(q *Query, fields []*table.Field, values []table.Number, re
 		if field == nil {
 			continue
 		}
+		if u, ok := q.Unsigned[i]; ok {
+			x, err := u.read(field, record)
+			if err != nil {
+				return err
+			}
+			r.Integers[i], counts = append(r.Integers[i], x), counts && x != nil
+			continue
+		}
 		value, present, err := field.Value(record)
 		if err != nil {
 			return err
@@ -148,7 +170,11 @@ func (r *Records) add(q *Query, fields []*table.Field, values []table.Number, re
 			continue
 		}
 		kept, fault := 0.0, ""
-		if counts {
+		if u, ok := q.Unsigned[i]; ok && counts {
+			if err := u.check(r.Integers[i][len(r.Counts)], field, record); err != nil {
+				return err
+			}
+		} else if counts {
 			kept, fault = q.Convert(i, values[i])
 		}
 		if fault != "" {
@@ -176,16 +202,17 @@ func (r *Records) sort(places []place) (first, again int) {
 		digest.Write(places[i].hash[:])
 	}
 	r.digest = int64(binary.BigEndian.Uint64(digest.Sum(nil)) >> (64 - digestBits))
-	r.Counts = reorder(r.Counts, places)
-	for i, column := range r.Values {
-		if column != nil {
-			r.Values[i] = reorder(column, places)
-		}
+	r.Counts, r.ids = reorder(r.Counts, places), reorder(r.ids, places)
+	for i := range r.Values {
+		r.Values[i], r.Integers[i] = reorder(r.Values[i], places), reorder(r.Integers[i], places)
 	}
 	return 0, 0
 }
 
 func reorder[T any](column []T, places []place) []T {
+	if column == nil {
+		return nil
+	}
 	sorted := make([]T, len(column))
 	for i, p := range places {
 		sorted[i] = column[p.row]

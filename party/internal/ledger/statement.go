@@ -21,7 +21,7 @@ const (
 	statementDomain = "witan/statement"
 
 	// MaxStatement bounds a statement's encoding, in bytes.
-	MaxStatement = 2 << 20
+	MaxStatement = 3840 << 10
 	maxText      = 1000
 )
 

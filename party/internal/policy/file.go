@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	version        = 1
-	maxScriptBytes = 1 << 20
+	version         = 1
+	maxScriptBytes  = 1 << 20
+	maxCircuitBytes = 4 << 20
 )
 
 type file struct {
@@ -59,7 +60,7 @@ func decode(n yamlfile.Node) (*Policy, error) {
 	}
 	p := &Policy{bounds: f.Bounds}
 	// A key left blank would lift its bound without a word.
-	for _, key := range []string{"analyses", "columns", "recipients", "min_count", "min_contributors"} {
+	for _, key := range []string{"analyses", "circuits", "columns", "recipients", "min_count", "min_contributors"} {
 		if n.At(key) != n && !n.Has(key) {
 			return nil, n.At(key).Errorf("%s has no value; give one, or remove the key to set no bound", key)
 		}
@@ -83,6 +84,13 @@ func decode(n yamlfile.Node) (*Policy, error) {
 			return nil, err
 		}
 		p.scriptTexts = append(p.scriptTexts, text)
+	}
+	for i := range p.Circuits {
+		text, err := n.At("circuits", i).ReadText(maxCircuitBytes)
+		if err != nil {
+			return nil, err
+		}
+		p.circuitTexts = append(p.circuitTexts, text)
 	}
 	if p.automatic = f.Automatic != nil; p.automatic {
 		if err := p.setSource(n.At("automatic"), f.Automatic); err != nil {

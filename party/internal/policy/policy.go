@@ -15,9 +15,9 @@ import (
 // by itself. It is immutable.
 type Policy struct {
 	bounds
-	scriptTexts []string
-	automatic   bool
-	source      *jobs.Source // nil to approve without data
+	scriptTexts, circuitTexts []string
+	automatic                 bool
+	source                    *jobs.Source // nil to approve without data
 }
 
 // bounds are the file's keys that need no further reading. A list that is nil
@@ -25,6 +25,7 @@ type Policy struct {
 type bounds struct {
 	Analyses        []string `yaml:"analyses"`
 	Scripts         []string `yaml:"scripts"`
+	Circuits        []string `yaml:"circuits"`
 	Programs        []string `yaml:"programs"`
 	Columns         []string `yaml:"columns"`
 	Recipients      []string `yaml:"recipients"`
@@ -80,6 +81,8 @@ func (p *Policy) checkKind(job *jobs.Job) error {
 	case job.Analysis == "":
 	case p.Analyses != nil && !listed:
 		return fmt.Errorf("the policy does not allow the analysis %s", job.Analysis)
+	case job.Analysis == "circuit" && p.Circuits != nil && !slices.Contains(p.circuitTexts, job.FileText):
+		return fmt.Errorf("the policy does not allow this text of the circuit %q", job.File)
 	case p.MinCount < 2:
 	case !slices.Contains(hidesCounts, job.Analysis):
 		if !listed {
@@ -112,6 +115,8 @@ func (p *Policy) Automatic(job *jobs.Job) (source *jobs.Source, ok bool) {
 		return nil, false
 	case p.source == nil || job.Program != "":
 		return nil, true
+	case job.Analysis == "circuit" && !slices.Contains(p.circuitTexts, job.FileText):
+		return nil, false // An unknown circuit may output its inputs.
 	}
 	own := *p.source
 	if job.Analysis != "vector_mean" {

@@ -15,7 +15,7 @@ var group = jobs.Group{Members: []string{"basel", "bern", "geneva", "zurich"}, T
 func load(t *testing.T, text string) (*Policy, error) {
 	t.Helper()
 	dir := t.TempDir()
-	for name, content := range map[string]string{"policy.yaml": text, "vote.star": "x = 1\r\n", "patients.csv": "age\n1\n"} {
+	for name, content := range map[string]string{"policy.yaml": text, "vote.star": "x = 1\r\n", "patients.csv": "age\n1\n", "copy.txt": "0 1\n1 1\n1 1\n"} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
