@@ -17,6 +17,7 @@ const (
 
 var phaseWords = map[string]string{
 	"keys": "making keys", "input": "encrypting inputs", "refresh": "computing and refreshing", "decrypt": "decrypting",
+	"compute": "computing and bootstrapping",
 }
 
 // showProgress tells what a job needs, and then what the first node that is up is doing.

@@ -18,7 +18,7 @@ func (r *run) globals() starlark.StringDict {
 		"column": r.column, "total": r.total, "counted": r.counted, "release": r.release,
 		"sum": r.sum, "dot": r.dot, "matvec": r.matvec, "matmul": r.matmul, "rotate": r.rotate,
 		"polynomial": r.polynomial, "greater": r.greater, "select": r.choose, "sign": r.sign, "abs": r.abs,
-		"max": r.extreme("max", 1), "min": r.extreme("min", -1),
+		"lookup": r.lookup, "max": r.extreme("max", 1), "min": r.extreme("min", -1),
 		"concat":  r.onSecret("concat", func(s *secret) (*secret, error) { return &secret{r: r, v: s.v, decimals: s.decimals}, nil }),
 		"inverse": r.onReal("inverse", compute.Vector.Inverse),
 		"sqrt":    r.onReal("sqrt", compute.Vector.Sqrt),
@@ -226,6 +226,10 @@ func (r *run) choose(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Val
 	if lo, hi := condition.real().Range(); lo < 0 || hi > 1 {
 		return nil, fmt.Errorf("select: a condition is 0 or 1, and this one is from %g to %g", lo, hi)
 	}
+	if condition.v.Bitwise() || a.v.Bitwise() || b.v.Bitwise() {
+		v, decimals := align(a.secret, b.secret)
+		return longer(condition.secret, longer(a.secret, b.secret)).with(condition.real().Select(v[0], v[1]), decimals), nil
+	}
 	chosen := add(b.secret, mul(condition.secret, sub(a.secret, b.secret)))
 	loA, hiA := a.real().Range()
 	loB, hiB := b.real().Range()
@@ -283,6 +287,13 @@ func (r *run) extreme(name string, direction float64) function {
 			values[i] = value.roughly(float64(gap))
 		}
 		v, decimals := align(values...)
+		shape := slices.MaxFunc(values, func(a, b *secret) int { return a.Len() - b.Len() })
+		if slices.ContainsFunc(v, compute.Vector.Bitwise) {
+			if len(args) == 1 && isSecret(args[0]) {
+				return &secret{r: r, v: extremeElement(v[0], direction), decimals: decimals}, nil
+			}
+			return shape.with(extremeOf(v, direction), decimals), nil
+		}
 		for i := range v {
 			v[i] = v[i].Scale(direction)
 		}
@@ -292,6 +303,6 @@ func (r *run) extreme(name string, direction float64) function {
 		for ; len(v) > 1; v = v[2:] {
 			v = append(v, v[0].Max(v[1], gapOr(float64(gap), v[0].Sub(v[1]))))
 		}
-		return slices.MaxFunc(values, func(a, b *secret) int { return a.Len() - b.Len() }).with(v[0].Scale(direction), decimals), nil
+		return shape.with(v[0].Scale(direction), decimals), nil
 	}
 }

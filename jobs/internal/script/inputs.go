@@ -22,6 +22,7 @@ type column struct {
 	lo, hi   float64 // in units, unless real
 	decimals int
 	real     bool
+	bits     int // the width of an unsigned integer, if not 0
 	records  int // the exact number that a holder must have, if not 0
 }
 
@@ -65,6 +66,11 @@ func (r *run) declare(q *request) (int, error) {
 	}
 	c := &q.column
 	c.lo, c.hi = max(bounds[0], float64(q.lo)), min(bounds[1], float64(q.hi))
+	if c.bits != 0 {
+		if err := c.narrowToBits(q.name); err != nil {
+			return 0, err
+		}
+	}
 	switch {
 	case math.IsInf(c.lo, 0) || math.IsInf(c.hi, 0):
 		return 0, fmt.Errorf("%s needs a range: give min and max here, or ranges in the job", q.name)
@@ -74,7 +80,7 @@ func (r *run) declare(q *request) (int, error) {
 		return 0, fmt.Errorf("%s is either real, or has 0 to %d decimals", q.name, literalDecimals)
 	case c.records < 0 || c.records > joined.MaxRecords:
 		return 0, fmt.Errorf("%s cannot have %d records", q.name, c.records)
-	case !c.real:
+	case !c.real && c.bits == 0:
 		var fitsLo, fitsHi bool
 		c.lo, fitsLo = unitsOf(table.FromFloat(c.lo), c.decimals)
 		if c.hi, fitsHi = unitsOf(table.FromFloat(c.hi), c.decimals); !fitsLo || !fitsHi {
@@ -84,11 +90,14 @@ func (r *run) declare(q *request) (int, error) {
 	i := slices.IndexFunc(r.query.Terms, func(t table.Term) bool { return t.Text == term.Text })
 	switch {
 	case i >= 0 && r.columns[i] != *c:
-		return 0, fmt.Errorf("%s is read in two ways; give it the same range, decimals and records each time", q.name)
+		return 0, fmt.Errorf("%s is read in two ways; give it the same range, decimals, bits and records each time", q.name)
 	case i < 0 && !r.rehearsal:
 		return 0, fmt.Errorf("whether the script reads %s depends on who gives data, or how much", q.name)
 	case i < 0:
 		i, r.query.Terms, r.columns = len(r.columns), append(r.query.Terms, term), append(r.columns, *c)
+		if c.bits > 0 {
+			r.query.Unsigned[i] = c.unsigned()
+		}
 	}
 	return i, nil
 }
@@ -193,7 +202,7 @@ func (r *run) column(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Val
 	var q request
 	var name string
 	var filler decimal
-	if err := q.unpack("column", args, kwargs, &name, "records?", &q.records, "fill?", &filler); err != nil {
+	if err := q.unpack("column", args, kwargs, &name, "records?", &q.records, "fill?", &filler, "bits?", &q.bits); err != nil {
 		return nil, err
 	}
 	if q.records > 0 && r.args.Join != "" {
@@ -218,6 +227,9 @@ func (r *run) column(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Val
 	if err != nil || !fits {
 		return nil, cmp.Or(err, fmt.Errorf("fill must have at most %d decimals", q.decimals))
 	}
+	if q.bits > 0 && (fill < 0 || fill >= math.Ldexp(1, q.bits)) {
+		return nil, fmt.Errorf("fill must be an unsigned integer of %d bits", q.bits)
+	}
 	key := inputKey{term, party.Name, fill}
 	if r.inputs[key] == nil {
 		r.inputs[key] = r.newColumn(&q, key)
@@ -227,6 +239,9 @@ func (r *run) column(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Val
 
 func (r *run) newColumn(q *request, key inputKey) *secret {
 	c := q.column
+	if c.bits > 0 {
+		return r.unsignedColumn(q, key)
+	}
 	if c.records > 0 {
 		in := compute.Input{Name: q.name, Owners: []string{key.party}, Len: c.records, Min: c.lo, Max: c.hi}
 		return r.declareInput(in, c, func(records *joined.Records) (values []float64) {

@@ -17,6 +17,7 @@ import (
 func TestMain(m *testing.M) {
 	if os.Getenv("WITAN_LONG") != "1" {
 		testpreset.Install(8)
+		testpreset.InstallTFHE(4)
 	}
 	os.Exit(m.Run())
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/witan-fhe/witan/internal/suggest"
 	"github.com/witan-fhe/witan/jobs/compute"
-	"github.com/witan-fhe/witan/jobs/internal/joined"
 	"github.com/witan-fhe/witan/jobs/internal/ordered"
 )
 
@@ -69,12 +68,8 @@ func (r *run) release(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Va
 // finish decrypts what the script released, and returns what is known here.
 func (r *run) finish() (any, error) {
 	if r.join != nil {
-		same, err := r.m.Release(compute.Output{Name: "whether all parties hold the same ids", Value: r.join.Mismatch(), OnlyZeros: true})
-		if err != nil {
+		if err := r.join.CheckIDs(); err != nil {
 			return nil, err
-		}
-		if same[0].Hidden(0) {
-			return nil, joined.ErrMismatch
 		}
 	}
 	outputs := make([]compute.Output, len(r.releases))

@@ -51,7 +51,7 @@ func (e *Error) Unwrap() error { return e.Cause }
 // New compiles a script, and rehearses it to learn which columns it reads.
 // Faults in the script are of type *Error.
 func New(ctx context.Context, args Args) (*Script, error) {
-	s := &Script{args: args, query: joined.Query{Join: args.Join}}
+	s := &Script{args: args, query: joined.Query{Join: args.Join, Unsigned: map[int]joined.Unsigned{}}}
 	s.query.Convert = func(term int, value table.Number) (float64, string) { return s.columns[term].convert(value) }
 	var err error
 	if s.query.Where, err = joined.ParseTerms(args.Where); err != nil {

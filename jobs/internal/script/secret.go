@@ -254,6 +254,9 @@ func (r *run) operateOnSecret(op syntax.Token, x, y starlark.Value) (starlark.Va
 		}
 		op, y = syntax.STAR, starlark.Float(1/divisor)
 	}
+	if s, ok := x.(*secret); ok && op == syntax.PERCENT {
+		return s.wrapped(y)
+	}
 	a, errA := r.lift(x)
 	b, errB := r.lift(y)
 	if err := errors.Join(errA, errB); err != nil {
@@ -280,11 +283,12 @@ func (r *run) operateOnSecret(op syntax.Token, x, y starlark.Value) (starlark.Va
 		if !a.v.Whole() || !b.v.Whole() {
 			return nil, errors.New("reals cannot be tested for equality; compare abs(a - b) with a small number")
 		}
-		differs := add(greater(a, b, 0), greater(b, a, 0))
-		if differs.v = differs.v.Assume(0, 1); op == syntax.EQL {
-			return complement(differs), nil
+		v, _ := align(a, b)
+		same := longer(a, b).with(v[0].Equal(v[1]), 0)
+		if op == syntax.NEQ {
+			return complement(same), nil
 		}
-		return differs, nil
+		return same, nil
 	default:
 		return nil, fmt.Errorf("%s does not work on secrets", op)
 	}

@@ -7,5 +7,5 @@ parties:
   - {name: carla, data: carla.csv}
 combiner: seller
 jobs:
-  - name: bid
-    script: bid.star
+  - name: auction
+    script: auction.star
