@@ -40,17 +40,22 @@ func (a *app) benchCommand() *cobra.Command {
 	var rows benchFlags
 	cmd := &cobra.Command{
 		Use:   "bench",
-		Short: "Time shares, combining, scheme operations and NTTs",
+		Short: "Time shares, combining, scheme operations, NTTs and bootstrapping",
 		Long: `Times the calls that a node makes, on synthetic data that stays on the backend,
 and then checks every result against the CPU, bit for bit. Beside each row stands
 its floor: the least time that its work would take at an H100's limits.
 
-A row's name is its kind (share, combine, scheme or ntt), set, operation and
-number of parties. The sets S to C16 are those of the published HEonGPU figures;
-the others are witan's presets. All rows take seconds on a GPU, and many minutes
-on a small CPU.`,
+Rows of the kinds bootstrap (CKKS) and tfhe have no floor, and are checked by
+decrypting. A tfhe row is one batch of gates, 4-bit bootstraps or 16-bit
+look-ups, under a key from a ceremony of four parties.
+
+A row's name is its kind (share, combine, scheme, ntt, bootstrap or tfhe), set,
+operation and number of parties. The sets S to C16 and B16 are those of the
+published HEonGPU figures, and TFHE is the preset gate; the others are witan's
+presets. All rows take about a minute on a GPU, and many on a small CPU.`,
 		Example: `  witan bench --backend cuda --json > bench.json
-  witan bench --quick --only 'share n14/'`,
+  witan bench --quick --only 'share n14/'
+  witan bench --backend cuda --only '^tfhe'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := rows.parse(cmd)
@@ -77,7 +82,7 @@ on a small CPU.`,
 	}
 	where.addTo(cmd)
 	rows.addTo(cmd, "share C15 galois9")
-	cmd.Flags().BoolVar(&rows.options.SkipCheck, "no-check", false, "do not compare the results with the CPU's")
+	cmd.Flags().BoolVar(&rows.options.SkipCheck, "no-check", false, "do not check the results")
 	cmd.AddCommand(a.benchCPUCommand(), a.benchCeremonyCommand())
 	return cmd
 }

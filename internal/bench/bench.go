@@ -66,13 +66,13 @@ type Report struct {
 	Backend string `json:"backend"`
 	Device  string `json:"device"`
 	Rows    []Row  `json:"rows"`
-	// Skipped names the rows that did not fit in memory.
+	// Skipped names the rows that did not fit in memory, or are too slow for a CPU.
 	Skipped []string `json:"skipped,omitempty"`
 }
 
 // suites measure the rows that need keys of their own, and check them by decrypting.
 // Each appends those that the options keep, and stops by check.
-var suites []func(*Report, context.Context, *schemes.Backend, Options)
+var suites = []func(*Report, context.Context, *schemes.Backend, Options){(*Report).measureTFHE}
 
 // Run measures on b, or on the CPU if b is nil. A result that differs from the CPU's is an error.
 func Run(ctx context.Context, b *schemes.Backend, o Options) (*Report, error) {

@@ -19,6 +19,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testpreset.Install(8)
+	testpreset.InstallTFHE(4)
 	os.Exit(m.Run())
 }
 
@@ -61,9 +62,14 @@ func TestEveryBaselineRowIsMeasured(t *testing.T) {
 	for _, set := range transformSets() {
 		list = append(list, transforms(set)...)
 	}
+	for _, set := range tfheSets() {
+		for _, batch := range set.batches {
+			list = append(list, operation{Row: set.row(batch)})
+		}
+	}
 	for line := range strings.Lines(string(baseline)) {
 		fields := strings.Fields(line)
-		if !slices.Contains([]string{"share", "combine", "scheme", "ntt"}, fields[0]) {
+		if !slices.Contains([]string{"share", "combine", "scheme", "ntt", "tfhe"}, fields[0]) {
 			continue
 		}
 		parties, _ := strconv.Atoi(fields[3])
