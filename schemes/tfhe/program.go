@@ -154,7 +154,8 @@ func checkCount(count int) error {
 // Input adds an input of width values for each record, and returns them. Its
 // ciphertexts must stay within m: [Setting.Fresh], or the Meta of an earlier output.
 func (p *Program) Input(m Meta, width int) []Wire {
-	if !p.ok("Input", checkCount(width)) {
+	if err := checkCount(width); err != nil {
+		p.ok("Input", err)
 		return nil
 	}
 	wires := make([]Wire, width)

@@ -28,7 +28,7 @@ func (ev *Evaluator) Run(ctx context.Context, keys *Keys, p *Program, inputs ...
 	}
 	m.prepare(w)
 	// Records go in groups that keep some thousands of rotations' worth of memory.
-	group := max(1, 32*m.ring.Batch()/(1+m.slots+4*m.schedule.selectors))
+	group := max(1, 32*m.ring.Batch()/(1+m.Values))
 	for from := 0; from < records && !w.Failed(); from += group {
 		m.records = min(group, records-from)
 		w.Step(func(w *cggi.Work) { m.run(w, from, inputs, outputs) })

@@ -12,6 +12,8 @@ type Cost struct {
 	Rotations, Lookups int
 	// Layers is how many batches of rotations must follow one another.
 	Layers int
+	// Values is the most memory that is in use between layers, counted in ciphertexts.
+	Values int
 }
 
 // schedule is the sources that the outputs need, each as early as it can be made.
@@ -22,8 +24,6 @@ type schedule struct {
 	// slot is where each source rests, in a register file of that many slots.
 	slot  []int
 	slots int
-	// selectors is the most that are kept at one time.
-	selectors int
 }
 
 // layer is one batch of rotations of each kind, and then the look-ups that they complete.
@@ -123,7 +123,7 @@ func (p *Program) newSchedule() *schedule {
 		}
 	}
 	var free []int
-	selectors := 0
+	selectors, most := 0, 0
 	for n := range s.layers {
 		l := &s.layers[n]
 		s.Rotations, s.Lookups = s.Rotations+len(l.turns)+len(l.selectors), s.Lookups+len(l.lookups)
@@ -142,11 +142,12 @@ func (p *Program) newSchedule() *schedule {
 			end.spent = append(end.spent, n)
 		}
 		selectors += len(l.selectors)
-		s.selectors = max(s.selectors, selectors)
+		most = max(most, selectors)
 		for _, spent := range l.spent {
 			selectors -= len(s.layers[spent].selectors)
 		}
 	}
+	s.Values = s.slots + 4*most // a selector waits as two polynomials of 64-bit words
 	return s
 }
 

@@ -42,7 +42,7 @@ func (sk *SecretKey) inner() *cggi.Secret {
 }
 
 // Format prints nothing of the key.
-func (SecretKey) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "(secret)") }
+func (SecretKey) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "(secret key)") }
 
 // Free erases the key. A second call, or one on nil, does nothing.
 func (sk *SecretKey) Free() { sk.inner().Erase() }
