@@ -3,11 +3,13 @@ package simulations
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/witan-fhe/witan/jobs"
 	"github.com/witan-fhe/witan/party"
+	"github.com/witan-fhe/witan/schemes/tfhe"
 )
 
 const (
@@ -74,6 +76,11 @@ func needs(plan *jobs.Plan) string {
 		}
 		if len(keys.Galois) > 0 {
 			parts = append(parts, fmt.Sprintf("%d Galois keys", len(keys.Galois)))
+		}
+	}
+	for _, preset := range tfhe.Presets() {
+		if slices.Contains(plan.Presets, preset.Name()) {
+			parts = append(parts, "TFHE keys (experimental)")
 		}
 	}
 	if plan.Refreshes > 0 {

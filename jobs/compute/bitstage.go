@@ -102,6 +102,9 @@ func newBitStage(m *Machine, outputs []Output, parties int, tables bool) (s *bit
 		return nil, errHeld
 	}
 	s.program = s.Compile(s.setting, len(m.members), convert(s.audiences, func(a *audience) []gates.Wire { return a.wires }))
+	if s.program.Cost().Values > maxHeldBits {
+		return nil, errHeld
+	}
 	s.chunk = max(chunkBits/(len(s.inputs)+released+1), 1)
 	return s, s.program.Err()
 }
