@@ -12,6 +12,8 @@ const (
 	// linger is how long a goroutine spins before it gives up its core. An operation
 	// is several loops that each take less time than it takes to wake all cores.
 	linger = 250 * time.Microsecond
+	// maxSpins ends that under a test's clock too, which stands still.
+	maxSpins = 1 << 11
 	// turn is how long a helper works before it lets other goroutines run.
 	turn = time.Millisecond
 )
@@ -34,7 +36,9 @@ type loop struct {
 	stretches []stretch
 	drained   atomic.Bool // every task has been taken
 	done      atomic.Int64
-	finished  sync.WaitGroup
+	// running is unlocked by whoever ends the last task. Unlike a channel or a WaitGroup,
+	// it may be shared between the inside and the outside of a synctest bubble.
+	running sync.Mutex
 }
 
 type stretch struct {
@@ -56,12 +60,12 @@ func (c *crew) each(n int, do func(task int)) {
 		l.stretches[i].next.Store(int64(i * n / len(l.stretches)))
 		l.stretches[i].end = int64((i + 1) * n / len(l.stretches))
 	}
-	l.finished.Add(1)
+	l.running.Lock()
 	c.change(func(open []*loop) []*loop { return append(open, l) })
 	l.work(0)
 	c.change(func(open []*loop) []*loop { return slices.DeleteFunc(open, func(o *loop) bool { return o == l }) })
 	spin(func() bool { return l.done.Load() == l.tasks })
-	l.finished.Wait()
+	l.running.Lock()
 }
 
 func (l *loop) work(seat int) {
@@ -78,7 +82,7 @@ func (l *loop) work(seat int) {
 		l.drained.Store(true)
 	}
 	if count > 0 && l.done.Add(count) == l.tasks {
-		l.finished.Done()
+		l.running.Unlock()
 	}
 }
 
@@ -141,8 +145,8 @@ func (c *crew) leave(seat int, find func() bool) bool {
 
 // spin reports whether ready came true in time.
 func spin(ready func() bool) bool {
-	for start := time.Now(); !ready(); {
-		if time.Since(start) > linger {
+	for start, spins := time.Now(), 0; !ready(); spins++ {
+		if spins == maxSpins || time.Since(start) > linger {
 			return false
 		}
 		yield()
