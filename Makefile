@@ -11,10 +11,13 @@ CUDA_ENV = CGO_ENABLED=1 \
 	CGO_LDFLAGS="$(TOOLKIT:%=-L%/lib64/stubs) $(TOOLKIT:%=-L%/lib/stubs)"
 
 # Fused multiply-adds would round differently from the CPU. The kernels use nothing
-# newer than PTX 7.8, and saying so lets every CUDA 12 driver load them. nvcc puts a
-# hash of the checkout's path in private names, which must not reach the committed file.
-COMPILE = $(CUDA_HOME)/bin/nvcc -ptx -arch=compute_75 -std=c++17 --fmad=false -o $(1).raw $(KERNELS)/kernels.cu && \
-	sed -e 's/^\.version .*/.version 7.8/' -e 's/_INTERNAL_[0-9a-f]\{8\}_/_INTERNAL_00000000_/g' -e '/^$$/d' $(1).raw >$(1) && rm $(1).raw
+# newer than PTX 7.8 (8.1 in clusters), and saying so lets every CUDA 12 driver load them.
+# nvcc puts a hash of the checkout's path in private names, which must not reach the committed file.
+# A kernel whose name ends in _by_N runs in clusters of N blocks, which compute_75 cannot say.
+COMPILE = $(CUDA_HOME)/bin/nvcc -ptx -arch=compute_75 -std=c++17 --fmad=false -o $(1).raw $(KERNELS)/$*.cu && \
+	sed -e 's/^\.version .*/.version 7.8/' -e 's/_INTERNAL_[0-9a-f]\{8\}_/_INTERNAL_00000000_/g' -e '/^$$/d' \
+	-e '/^\.visible \.entry /h' -e '/^\.minnctapersm /{p;g;/_by_/!d;s,.*_by_\([0-9]*\).*,//sm_90 .reqnctapercluster \1,;}' $(1).raw >$(1) && rm $(1).raw
+UNITS := kernels torus
 
 .PHONY: build cuda cuda-tests test-cuda test-kernels vet-cuda lint-cuda ptx check-ptx
 
@@ -42,14 +45,18 @@ vet-cuda:
 lint-cuda:
 	$(CUDA_ENV) golangci-lint run --build-tags cuda,emulate ./gpu/...
 
-ptx:
-	$(call COMPILE,$(KERNELS)/kernels.ptx)
+ptx: $(UNITS:%=ptx-%)
 
-# Needs the nvcc release that kernels.ptx names in its first lines.
-check-ptx:
+ptx-%:
+	$(call COMPILE,$(KERNELS)/$*.ptx)
+
+# Needs the nvcc release that the PTX names in its first lines.
+check-ptx: $(UNITS:%=check-ptx-%)
+
+check-ptx-%:
 	mkdir -p bin
-	$(call COMPILE,bin/kernels.ptx)
-	@cmp -s bin/kernels.ptx $(KERNELS)/kernels.ptx || { echo "kernels.ptx is stale, or from another nvcc: run make ptx"; exit 1; }
-	for arch in 75 86 89; do $(CUDA_HOME)/bin/ptxas -arch=sm_$$arch -o bin/kernels.cubin bin/kernels.ptx || exit; done
-	sed -e 's/^\.target sm_75/.target sm_90/' -e 's,//sm_90 ,,' bin/kernels.ptx >bin/kernels90.ptx
-	$(CUDA_HOME)/bin/ptxas -arch=sm_90 -o bin/kernels.cubin bin/kernels90.ptx
+	$(call COMPILE,bin/$*.ptx)
+	@cmp -s bin/$*.ptx $(KERNELS)/$*.ptx || { echo "$*.ptx is stale, or from another nvcc: run make ptx"; exit 1; }
+	for arch in 75 86 89; do $(CUDA_HOME)/bin/ptxas -arch=sm_$$arch -o bin/$*.cubin bin/$*.ptx || exit; done
+	sed -e 's/^\.target sm_75/.target sm_90/' -e 's/^\.version .*/.version 8.1/' -e 's,//sm_90 ,,' bin/$*.ptx >bin/$*90.ptx
+	$(CUDA_HOME)/bin/ptxas -arch=sm_90 -o bin/$*.cubin bin/$*90.ptx

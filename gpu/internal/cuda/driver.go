@@ -24,7 +24,9 @@ type card struct {
 	name      string
 	overlap   bool
 	context   cu.CUContext
-	functions [kernels.Count]cu.Function
+	limits    kernels.Limits
+	functions [kernels.Total]cu.Function
+	loading   sync.Mutex // guards the functions from kernels.Count on
 }
 
 var (
@@ -74,10 +76,11 @@ func newCard(ordinal int) (*card, error) {
 	device := cu.Device(ordinal)
 	name, nameErr := device.Name()
 	major, minor, capabilityErr := device.ComputeCapability()
-	if err := cmp.Or(nameErr, capabilityErr); err != nil {
+	limits, limitsErr := limitsOf(device, major)
+	if err := cmp.Or(nameErr, capabilityErr, limitsErr); err != nil {
 		return nil, fmt.Errorf("cannot query GPU %d: %w", ordinal, err)
 	}
-	c := &card{name: strings.TrimRight(name, "\x00"), overlap: major >= 9}
+	c := &card{name: strings.TrimRight(name, "\x00"), overlap: major >= 9, limits: limits}
 	if 10*major+minor < 75 {
 		return nil, fmt.Errorf("the %s has compute capability %d.%d, and 7.5 is needed", c.name, major, minor)
 	}

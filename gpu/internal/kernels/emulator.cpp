@@ -3,6 +3,7 @@
 // Runs the kernels' source on the host. Each thread of a block is a fiber that
 // runs alone until its next barrier, and each warp runs ahead as far as it may, in
 // an order that flips with every launch. So a missing barrier gives wrong results.
+// The blocks of a cluster take turns likewise.
 #if defined(__clang__)
 #pragma clang fp contract(off)
 #else
@@ -10,6 +11,7 @@
 #endif
 
 #include "kernels.cu"
+#include "torus.cu"
 
 #include <setjmp.h>
 #include <stdint.h>
@@ -21,10 +23,11 @@ const Kernel *Kernel::all;
 
 namespace {
 
-const u32 max_threads = 256, max_shared_words = 48 * 1024 / 8;
+const u32 max_threads = 1024, max_cluster = 8; // threads in a whole cluster
+const u32 block_words = 256 * 1024 / 8, guard_words = 64;
 const u64 junk = 0xbadc0ffee0ddf00d;
 
-enum State { RUNNABLE, AT_WARP_BARRIER, AT_BLOCK_BARRIER, FINISHED };
+enum State { RUNNABLE, AT_WARP_BARRIER, AT_BLOCK_BARRIER, AT_CLUSTER_BARRIER, FINISHED };
 
 struct Fiber {
   jmp_buf resume;
@@ -32,18 +35,17 @@ struct Fiber {
   char stack[32 * 1024];
 };
 
-Fiber fibers[max_threads];
+Fiber fibers[max_threads], *running;
 jmp_buf scheduler;
 const Kernel *kernel;
 bool backwards;
 alignas(16) char arguments[4096];
-alignas(16) u64 shared_memory[2 * max_shared_words];
+alignas(16) u64 shared_memory[max_cluster][block_words];
 
 // ucontext only starts the fibers: its switches cost a system call each.
 void pause(State state) {
-  Fiber &f = fibers[threadIdx.x];
-  f.state = state;
-  if (!_setjmp(f.resume)) _longjmp(scheduler, 1);
+  running->state = state;
+  if (!_setjmp(running->resume)) _longjmp(scheduler, 1);
 }
 
 void fiber_main() {
@@ -59,44 +61,50 @@ void start(u32 thread) {
   context.uc_stack.ss_sp = fibers[thread].stack;
   context.uc_stack.ss_size = sizeof fibers[thread].stack;
   makecontext(&context, fiber_main, 0);
-  threadIdx.x = thread;
+  running = &fibers[thread];
   if (!_setjmp(scheduler)) setcontext(&context);
 }
 
-void resume(u32 thread) {
+State resume(u32 thread) {
   threadIdx.x = thread;
-  if (!_setjmp(scheduler)) _longjmp(fibers[thread].resume, 1);
+  running = &fibers[blockIdx.x % kernel->cluster * blockDim.x + thread];
+  if (!_setjmp(scheduler)) _longjmp(running->resume, 1);
+  return running->state;
 }
 
 u32 ordered(u32 i, u32 n) { return backwards ? n - 1 - i : i; }
 
-// Returns where the warp stopped, or RUNNABLE if its threads disagree.
-State run_warp(u32 first, u32 size) {
+// Runs n members again and again while they all stop at their own barrier. Returns
+// where else they stopped, or RUNNABLE if they disagree.
+template <class Run> State run_together(u32 n, State barrier, Run run) {
   for (;;) {
-    for (u32 i = 0; i < size; i++) resume(first + ordered(i, size));
-    State state = fibers[first].state;
-    for (u32 i = 0; i < size; i++) {
-      if (fibers[first + i].state != state) return RUNNABLE;
+    State state = run(ordered(0, n));
+    for (u32 i = 1; i < n; i++) {
+      if (state == RUNNABLE || run(ordered(i, n)) != state) return RUNNABLE;
     }
-    if (state != AT_WARP_BARRIER) return state;
+    if (state != barrier) return state;
   }
 }
 
-const char *run_block(u32 shared_words) {
-  const u32 guard_words = 64;
-  for (u32 i = 0; i < shared_words + guard_words; i++) shared[i] = junk;
-  u32 warps = (blockDim.x + 31) / 32;
-  for (u32 finished = 0; finished == 0;) {
-    for (u32 w = 0; w < warps; w++) {
-      u32 first = 32 * ordered(w, warps);
-      State state = run_warp(first, blockDim.x - first < 32 ? blockDim.x - first : 32);
-      if (state == RUNNABLE) return "a warp diverged at a barrier";
-      finished += state == FINISHED;
-    }
-    if (finished != 0 && finished != warps) return "a warp missed a barrier";
+State run_warp(u32 index) {
+  u32 first = 32 * index, size = blockDim.x - first < 32 ? blockDim.x - first : 32;
+  return run_together(size, AT_WARP_BARRIER, [&](u32 lane) { return resume(first + lane); });
+}
+
+const char *run_cluster(u32 first_block, u32 shared_words) {
+  for (u32 rank = 0; rank < kernel->cluster; rank++) {
+    for (u32 i = 0; i < shared_words + guard_words; i++) shared_memory[rank][i] = junk;
   }
-  for (u32 i = 0; i < guard_words; i++) {
-    if (shared[shared_words + i] != junk) return "a write beyond shared memory";
+  State end = run_together(kernel->cluster, AT_CLUSTER_BARRIER, [&](u32 rank) {
+    blockIdx.x = first_block + rank;
+    shared = shared_memory[rank];
+    return run_together((blockDim.x + 31) / 32, AT_BLOCK_BARRIER, run_warp);
+  });
+  if (end != FINISHED) return "some threads missed a barrier";
+  for (u32 rank = 0; rank < kernel->cluster; rank++) {
+    for (u32 i = 0; i < guard_words; i++) {
+      if (shared_memory[rank][shared_words + i] != junk) return "a write beyond shared memory";
+    }
   }
   return nullptr;
 }
@@ -105,25 +113,27 @@ const char *run_block(u32 shared_words) {
 
 void __syncthreads() { pause(AT_BLOCK_BARRIER); }
 void __syncwarp() { pause(AT_WARP_BARRIER); }
+void sync_cluster() { pause(AT_CLUSTER_BARRIER); }
+u64 *shared_of(u32 rank) { return shared_memory[rank]; }
 
 // Runs one launch to its end, and returns what went wrong. One call at a time.
 extern "C" const char *emulate(const char *name, u32 x, u32 y, u32 threads, u32 shared_words, const void *args, size_t size) {
   for (kernel = Kernel::all; kernel && strcmp(kernel->name, name) != 0;) kernel = kernel->next;
   if (!kernel) return "no such kernel";
   if (size != kernel->args_size) return "the arguments differ in size between Go and C++";
-  if (x == 0 || x > INT32_MAX || y == 0 || y > 65535) return "a grid that CUDA refuses";
-  if (threads == 0 || threads > kernel->max_threads || shared_words > max_shared_words) return "a block that CUDA refuses";
+  if (x == 0 || x > INT32_MAX || y == 0 || y > 65535 || x % kernel->cluster != 0) return "a grid that CUDA refuses";
+  if (threads == 0 || threads > kernel->max_threads || 8 * shared_words > kernel->max_shared_bytes) return "a block that CUDA refuses";
 
   static u32 started;
-  for (; started < threads; started++) start(started);
+  for (; started < threads * kernel->cluster; started++) start(started);
   memcpy(arguments, args, size);
-  shared = shared_memory;
   gridDim = {x, y};
   blockDim = {threads, 1};
   backwards = !backwards;
-  for (u64 block = 0; block < (u64)x * y; block++) {
-    blockIdx = {ordered(block % x, x), ordered(block / x, y)};
-    if (const char *problem = run_block(shared_words)) {
+  u32 clusters = x / kernel->cluster;
+  for (u64 i = 0; i < (u64)clusters * y; i++) {
+    blockIdx.y = ordered(i / clusters, y);
+    if (const char *problem = run_cluster(ordered(i % clusters, clusters) * kernel->cluster, shared_words)) {
       started = 0;
       return problem;
     }

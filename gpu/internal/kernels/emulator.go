@@ -39,6 +39,14 @@ type Emulator struct {
 // Device implements Driver.
 func (*Emulator) Device() string { return "CUDA kernels on the host" }
 
+// Limits implements Driver. They are those of a small Hopper card.
+func (*Emulator) Limits() Limits {
+	return Limits{Processors: 8, SharedBytes: 227 << 10, Clusters: true}
+}
+
+// Load implements Driver.
+func (*Emulator) Load(Kernel) error { return nil }
+
 // Available implements Driver.
 func (e *Emulator) Available() int64 { return e.Capacity - e.used }
 

@@ -24,12 +24,12 @@ struct Kernel {
   const char *name;
   void (*run)(const void *args);
   size_t args_size;
-  u32 max_threads;
+  u32 max_threads, cluster, max_shared_bytes;
   const Kernel *next = all;
   static const Kernel *all;
 
-  Kernel(const char *name, void (*run)(const void *), size_t args_size, u32 max_threads)
-      : name(name), run(run), args_size(args_size), max_threads(max_threads) {
+  Kernel(const char *name, void (*run)(const void *), size_t args_size, u32 max_threads, u32 cluster = 1, u32 max_shared_bytes = 48 << 10)
+      : name(name), run(run), args_size(args_size), max_threads(max_threads), cluster(cluster), max_shared_bytes(max_shared_bytes) {
     all = this;
   }
 };

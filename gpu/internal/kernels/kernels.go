@@ -13,11 +13,13 @@ var ptx string
 
 // PTX returns the kernels for the driver to compile. With overlap, which needs
 // compute capability 9.0, a kernel may be launched before the one ahead of it ends.
-func PTX(overlap bool) string {
-	if !overlap {
-		return ptx
+func PTX(overlap bool) string { return retarget(ptx, overlap) }
+
+func retarget(text string, sm90 bool) string {
+	if !sm90 {
+		return text
 	}
-	return strings.NewReplacer(".target sm_75", ".target sm_90", "//sm_90 ", "").Replace(ptx)
+	return strings.NewReplacer(".target sm_75", ".target sm_90", "//sm_90 ", "").Replace(text)
 }
 
 // Kernel names a kernel.
@@ -46,7 +48,7 @@ const (
 	SumInverseRows
 	Tensor
 	Unpack
-	// Count is how many there are.
+	// Count is how many of them load at the start. Those of torus.go follow.
 	Count
 )
 
@@ -58,7 +60,12 @@ var names = [Count]string{
 }
 
 // String returns the kernel's name in the source.
-func (k Kernel) String() string { return names[k] }
+func (k Kernel) String() string {
+	if k >= Count {
+		return torusNames[k-Count]
+	}
+	return names[k]
+}
 
 // Address is a location as kernels see it. Zero is null.
 type Address uint64
@@ -84,10 +91,20 @@ type Launch struct {
 // ErrNoMemory reports that an allocation does not fit.
 var ErrNoMemory = errors.New("out of memory")
 
+// Limits is what a device offers.
+type Limits struct {
+	Processors  int
+	SharedBytes int  // for one block of a kernel that was loaded with Load
+	Clusters    bool // blocks can write each other's shared memory: from sm_90 and CUDA 12.1 on
+}
+
 // Driver runs kernels in order, on one stream. It serves one call at a time.
 type Driver interface {
 	// Device describes the hardware.
 	Device() string
+	Limits() Limits
+	// Load readies a kernel from Count on for launches. Only the first call is slow.
+	Load(k Kernel) error
 	// Available returns the device's free bytes.
 	Available() int64
 	// Alloc returns device memory, or pinned host memory.

@@ -1,0 +1,52 @@
+//go:build cuda
+
+package cuda
+
+/*
+#include <cuda.h>
+*/
+import "C"
+
+import (
+	"cmp"
+	"fmt"
+
+	"gorgonia.org/cu"
+
+	"github.com/witan-fhe/witan/gpu/internal/kernels"
+)
+
+func limitsOf(device cu.Device, major int) (kernels.Limits, error) {
+	processors, processorsErr := device.Attribute(cu.MultiprocessorCount)
+	shared, sharedErr := device.Attribute(C.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+	return kernels.Limits{Processors: processors, SharedBytes: shared, Clusters: major >= 9 && cu.Version() >= 12010}, cmp.Or(processorsErr, sharedErr)
+}
+
+func (c *card) Limits() kernels.Limits { return c.limits }
+
+// Load compiles one kernel, so that a job waits only for those that it uses.
+func (c *card) Load(k kernels.Kernel) error {
+	c.loading.Lock()
+	defer c.loading.Unlock()
+	if c.functions[k] != (cu.Function{}) {
+		return nil
+	}
+	err := c.within(func() error {
+		module, err := cu.LoadData(k.PTX(c.overlap))
+		if err != nil {
+			return err
+		}
+		function, err := module.Function(k.String())
+		if err == nil {
+			err = describe(C.cuFuncSetAttribute(handle[C.CUfunction](function), C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(c.limits.SharedBytes)))
+		}
+		if err == nil {
+			c.functions[k] = function
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cannot load the kernel %s on the %s: %w", k, c.name, err)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package kernels
+
+import (
+	_ "embed"
+	"strings"
+)
+
+//go:embed torus.ptx
+var torusPTX string
+
+// The kernels of TFHE, each of which needs Driver.Load.
+const (
+	CombineSamples = Count + iota
+	Decompose
+	ExtractSamples
+	LoadRotationKey
+	SwitchSamples
+	// Rotate+i runs Rotations[i].
+	Rotate
+	// Total is how many kernels there are in all.
+	Total = Rotate + Kernel(len(Rotations))
+)
+
+var torusNames = func() []string {
+	list := []string{"combine_samples", "decompose", "extract_samples", "load_rotation_key", "switch_samples"}
+	for _, plan := range Rotations {
+		list = append(list, plan.Name)
+	}
+	return list
+}()
+
+// PTX returns a kernel from Count on, alone, as the function PTX does the others.
+func (k Kernel) PTX(overlap bool) string {
+	const entry, end = ".visible .entry ", "\n}\n"
+	head, _, _ := strings.Cut(torusPTX, entry)
+	opening := entry + k.String() + "("
+	_, rest, _ := strings.Cut(torusPTX, opening)
+	body, _, _ := strings.Cut(rest, end)
+	if strings.Contains(body, "st.async") {
+		head = strings.Replace(head, ".version 7.8", ".version 8.1", 1) // see Limits.Clusters
+	}
+	return retarget(head+opening+body+end, overlap)
+}
+
+// Plan is a way to lay blind rotations on a card. See rotation.cuh.
+type Plan struct {
+	Name    string
+	Kind    int // in backend.RotationKinds
+	Cluster int // blocks that share a ciphertext
+	Group   int // ciphertexts that share a block
+	// Roomy plans work in device memory if shared memory is too small.
+	Roomy bool
+	// Time is how long an H100 takes with one block on each multiprocessor, in
+	// tenths of a microsecond a step. Only the ratios matter.
+	Time int
+}
+
+// Rotations lists the plans that torus.cu compiles.
+var Rotations = [...]Plan{
+	{"rotate_gate_g1_w24_b1", 0, 1, 1, false, 1},
+	{"rotate_gate_g2_w6_b2", 0, 1, 2, false, 1},
+	{"rotate_int4_g1_w12_b1", 1, 1, 1, false, 1},
+	{"rotate_lut_g1_w8_b1_roomy", 2, 1, 1, true, 1},
+	{"rotate_squash_g1_w1_b1_roomy", 3, 1, 1, true, 1},
+}
+
+// Sizes that the kernels fix.
+const (
+	// ExponentsBytes is the shared memory for a switched sample, and MailboxBytes for a block's mailboxes.
+	ExponentsBytes = 2064
+	MailboxBytes   = 16
+	// SwitchGroup is how many samples share a block of a key switch.
+	SwitchGroup = 16
+)
+
+// These types mirror structs in the .cuh files, as those of args.go do.
+
+type Gadget struct{ Levels, Bits, Dropped uint32 }
+
+type Samples struct {
+	Base              Address
+	Dimension, Stride uint32
+}
+
+type Combination struct{ To, Constant, First, End uint32 }
+
+type Weighted struct {
+	From   uint32
+	Weight int32
+}
+
+type CombineArgs struct {
+	Dst, Src    Samples
+	Sums, Terms Address
+}
+
+type SwitchArgs struct {
+	Dst, Src, Key       Samples
+	Gadget              Gadget
+	Count, Slice, Tiles uint32
+}
+
+type Pick struct{ To, From, At, Constant uint32 }
+
+type ExtractArgs struct {
+	Dst          Samples
+	Src          View
+	Picks        Address
+	Factor       uint64
+	Shift, Prime uint32
+	LogN         uint64
+}
+
+type DecomposeArgs struct {
+	Dst, Src View
+	Q        uint64
+	Gadget   Gadget
+	Prime    uint32
+	LogN     uint64
+}
+
+type RotorPrime struct {
+	Prime             Prime
+	Montgomery, Index uint64
+}
+
+type RotationArgs struct {
+	Primes                                 [2]RotorPrime
+	CRT                                    Factor
+	Dst, Tables                            View
+	Samples, Table, Key, Roots, Overflow   Address
+	Count, Dimension, SampleStride, Coarse uint32
+	_                                      uint64
+}
+
+type RotationKeyArgs struct {
+	Batch                      Batch
+	Column                     View
+	Key, Scale                 Address
+	Poly, Polys, Rows, Choices uint32
+}
