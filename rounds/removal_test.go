@@ -1,13 +1,9 @@
 package rounds
 
 import (
-	"encoding/json"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
+
+	"github.com/witan-fhe/witan/internal/removal"
 )
 
 // removals each take one safeguard out of the engine's source, and name a test
@@ -31,30 +27,6 @@ var removals = []struct{ name, file, old, new, test, says string }{
 // TestRemovalsAreNoticed builds the package without each safeguard in turn.
 func TestRemovalsAreNoticed(t *testing.T) {
 	for _, r := range removals {
-		t.Run(r.name, func(t *testing.T) {
-			source, err := os.ReadFile(r.file)
-			if err != nil || strings.Count(string(source), r.old) != 1 {
-				t.Fatalf("%s no longer holds %q exactly once (%v)", r.file, r.old, err)
-			}
-			if os.Getenv("WITAN_LONG") != "1" {
-				t.Skip("set WITAN_LONG=1 to build without it")
-			}
-			dir := t.TempDir()
-			changed, overlay := filepath.Join(dir, r.file), filepath.Join(dir, "overlay.json")
-			replace, _ := json.Marshal(map[string]any{"Replace": map[string]string{r.file: changed}})
-			for path, data := range map[string][]byte{changed: []byte(strings.Replace(string(source), r.old, r.new, 1)), overlay: replace} {
-				if err := os.WriteFile(path, data, 0o600); err != nil {
-					t.Fatal(err)
-				}
-			}
-			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "-overlay", overlay, "-run", "^Test"+r.test+"$", ".")
-			cmd.Env = append(os.Environ(), "WITAN_LONG=")
-			out, err := cmd.CombinedOutput()
-			found := regexp.MustCompile(".*(" + r.says + ").*").Find(out)
-			if err == nil || found == nil {
-				t.Fatalf("Test%s did not fail with %q:\n%s", r.test, r.says, out)
-			}
-			t.Logf("%s", found)
-		})
+		t.Run(r.name, func(t *testing.T) { removal.Check(t, r.file, r.old, r.new, r.test, r.says) })
 	}
 }
