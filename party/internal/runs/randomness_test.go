@@ -1,0 +1,154 @@
+package runs
+
+// Rules 1 to 3 are mostly the engine's and the protocols'. These tests are of
+// what the driver must give them.
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/party/internal/keyring"
+	"github.com/witan-fhe/witan/protocol"
+	"github.com/witan-fhe/witan/rounds"
+	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/schemes/bfv"
+)
+
+// attemptOf returns the attempt in which the node is about to give a share.
+func (n *node) attemptOf(e Event) *attempt {
+	s := n.session(n.group.rosterID())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.live(rounds.Step{Label: e.Run, Attempt: e.Attempt})
+}
+
+// watchShares passes on each attempt in which the node gives a share of a protocol.
+func (n *node) watchShares(protocol string, see func(*attempt)) {
+	n.hook(nil, func(e Event) error {
+		if e.Protocol == protocol {
+			if a := n.attemptOf(e); a != nil {
+				see(a)
+			}
+		}
+		return nil
+	})
+}
+
+func (n *node) firstKeyset() *keyset {
+	return must(n.load(&n.group, n.slot(n.Generation(), schemes.SumPreset)))
+}
+
+func TestRule1ARunIsBoundToItsGroupKeysetAndEpoch(t *testing.T) {
+	w := newWorld(t, 2, 2).ceremony()
+	w.reshare(2, "ab", "ab")
+	b := w.nodes["b"]
+	var spec rounds.Spec
+	b.watchShares("decrypt", func(a *attempt) { spec = a.spec })
+	w.run(newJob(), "ab", adding("ab", ""))
+	if spec.Keyset != b.Keysets()[0].ID || spec.Epoch != 1 {
+		t.Errorf("a decryption is bound to keyset %x and epoch %d", spec.Keyset, spec.Epoch)
+	}
+	other, later := w.group, w.group
+	other.ID[0]++
+	later.Epoch++
+	if id := w.group.roster().ID; id == other.roster().ID || id == later.roster().ID {
+		t.Error("messages are not bound to the group and its epoch")
+	}
+}
+
+func TestRule2NoCommonPolynomialServesTwice(t *testing.T) {
+	w := newWorld(t, 2, 2).ceremony()
+	before := opaque.Of(w.nodes["a"].firstKeyset().public).Common
+	w.succeed(w.begin(letters("ab"), func(n *node) error { return n.Rekey(w.ctx, 1) }))
+	if opaque.Of(w.nodes["a"].firstKeyset().public).Common == before {
+		t.Error("two public keys have one common polynomial")
+	}
+}
+
+func TestRule2AnAttemptsSeedIsErased(t *testing.T) {
+	w := newWorld(t, 2, 2).ceremony()
+	b := w.nodes["b"]
+	var seed *[32]byte
+	b.watchShares("decrypt", func(a *attempt) {
+		if seed = opaque.Of(a.private); *seed == [32]byte{} {
+			t.Error("the attempt has no seed")
+		}
+	})
+	w.run(newJob(), "ab", adding("ab", ""))
+	if *seed != [32]byte{} {
+		t.Error("the seed outlived its attempt")
+	}
+}
+
+func TestRule2DealsAndRecipientKeysAreIndependent(t *testing.T) {
+	w := newWorld(t, 2, 3).ceremony()
+	w.run(newJob(), "abc", func(m *machine) error { return m.use("n14", false) })
+	seen := map[string]string{}
+	note := func(what string, secret []byte) {
+		if other, ok := seen[string(secret)]; ok {
+			t.Errorf("%s repeats %s", what, other)
+		}
+		seen[string(secret)] = what
+	}
+	for _, n := range []*node{w.nodes["a"], w.nodes["b"]} {
+		for _, preset := range []string{schemes.SumPreset, "n14"} {
+			note("a recipient key", must(n.load(&w.group, n.slot(0, preset))).recipient[:])
+		}
+		slot := n.slot(1, schemes.SumPreset)
+		seed := must(n.newSeed(n.firstKeyset().ev, &w.group, slot))
+		note("a dealer's seed", seed.Key[:])
+		for _, id := range []digest{{1}, {2}} {
+			dl := must(n.newKeyDealing(&w.group, keyring.Keyset{Slot: slot, Dealing: id, Dealers: letters("abc"), Parties: 3}))
+			dl.keys = append(dl.keys, dl.keys[0])
+			dl.keys[1].slot.Preset = "another"
+			for _, holder := range letters("abc") {
+				l := must(n.makeDeal(dl, holder))
+				note("a half of a mask key", l.mask[:])
+				note("a piece", l.pieces[0])
+				note("the piece of a second key", l.pieces[1])
+			}
+			withdraw := n.offer(dl)
+			var sent [][]byte
+			must(0, n.serveDeal(w.ctx, "c", id, func(data []byte) error { sent = append(sent, bytes.Clone(data)); return nil }))
+			c := &task{d: w.nodes["c"].Driver, session: w.nodes["c"].session(w.group.rosterID())}
+			note("the key of a deal", must(c.openEnvelope(id, n.member.Name, sent[0]))[:32])
+			withdraw()
+		}
+	}
+}
+
+// An unmasked share of a public key is itself a public key of its sender's secret.
+func TestRule3AnAdditiveShareIsMaskedIfItsPlanAsks(t *testing.T) {
+	w := newWorld(t, 2, 2).ceremony()
+	for _, masked := range []bool{false, true} {
+		b, alone := w.nodes["b"], new(protocol.Outcome)
+		b.watchShares("probe", func(a *attempt) {
+			round := must(a.roundAt(1))
+			share := make([]byte, round.PartSize(0))
+			must(0, a.private.Make(round, 0, share))
+			alone = must(round.Finalize(func(int) ([]byte, error) { return share, nil }))
+		})
+		w.run(newJob(), "ab", func(m *machine) error {
+			c := m.Collective.(*collective)
+			k := must(c.keyset(m.ctx, schemes.SumPreset))
+			p := must(k.share(c.task, c.spec(rounds.OneRound, c.label("0")), func(a protocol.Attempt) (*protocol.Round, error) {
+				return protocol.PublicKey(k.ev, a)
+			}))
+			p.protocol, p.masked = "probe", masked
+			_, err := c.run(m.ctx, p)
+			return err
+		})
+		k, want := b.firstKeyset(), []uint64{1, 2, 3}
+		plain := must(bfv.Encode(k.ev, must(k.ev.Setting().BFV(smallPrime, k.ev.Setting().Preset.TopLevel())), want))
+		own := new(schemes.SecretKey)
+		*opaque.Of(own) = *opaque.Of(k.secret)
+		opaque.Of(own).Needed = 1
+		got := make([]uint64, len(want))
+		must(0, bfv.Decode(must(k.ev.Decrypt(must(k.ev.Encrypt(plain, alone.Keys.Public)), own)), got))
+		if slices.Equal(got, want) == masked {
+			t.Errorf("with masked %v, the lone share gave %v", masked, got)
+		}
+	}
+}
