@@ -21,11 +21,13 @@ type attempt struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
-	turns   [2]turn
+	turns   []turn
 
 	mu       sync.Mutex // guards what follows, and the turns' fields that say so
 	private  *protocol.Participant
 	releases []func()
+	// making is set at a participant of a TFHE ceremony.
+	making *making
 }
 
 // turn is one round of an attempt.
@@ -47,7 +49,7 @@ type turn struct {
 }
 
 func (p *plan) newAttempt(ctx context.Context, id digest, participants []string) *attempt {
-	a := &attempt{plan: p, id: id, participants: participants}
+	a := &attempt{plan: p, id: id, participants: participants, turns: make([]turn, p.length())}
 	a.ctx, a.cancel = context.WithCancel(ctx)
 	for i := range a.turns {
 		a.turns[i].revealed = make(chan struct{})
@@ -62,10 +64,9 @@ func (a *attempt) close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.private.Close()
-	for _, release := range a.releases {
-		release()
-	}
-	a.private, a.releases = nil, nil
+	a.making.erase()
+	a.hide()
+	a.private, a.making = nil, nil
 	for i := range a.turns {
 		a.turns[i].share, a.turns[i].evidence = nil, nil
 	}
@@ -73,8 +74,8 @@ func (a *attempt) close() {
 
 // free follows close, once the outcome is no longer needed. It accepts nil.
 func (a *attempt) free() {
-	if a != nil {
-		a.turns[1].round.Free()
+	for i := 0; a != nil && i < len(a.turns); i++ {
+		a.turns[i].round.Free()
 	}
 }
 
@@ -106,6 +107,8 @@ func (a *attempt) roundAt(number int) (round *protocol.Round, err error) {
 	defer t.building.Unlock()
 	switch {
 	case t.round != nil:
+	case a.chain != nil:
+		t.round, err = a.chainRound(number)
 	case number == 1:
 		t.round, err = a.round(a.public())
 	default:
@@ -144,10 +147,13 @@ func partSizes(round *protocol.Round) []int {
 // makeShare makes and hashes this node's share, and commits to it.
 func (a *attempt) makeShare(e rounds.MakeShare) (err error) {
 	share := a.input
-	if share == nil {
-		if share, err = a.secretShare(e); err != nil {
-			return err
-		}
+	if a.chain != nil {
+		share, err = a.chainShare(e)
+	} else if share == nil {
+		share, err = a.secretShare(e)
+	}
+	if err != nil {
+		return err
 	}
 	if hook := a.task.d.cfg.Hooks.Share; hook != nil {
 		if err := hook(a.event(a.protocol, a.id, a.participants)); err != nil {
@@ -198,9 +204,20 @@ func (a *attempt) show(b *blob) {
 	a.releases = append(a.releases, a.task.d.shelf.hold(scopeOf(a.spec.Label), b))
 }
 
+// hide ends what show began. It needs a.mu.
+func (a *attempt) hide() {
+	for _, release := range a.releases {
+		release()
+	}
+	a.releases = nil
+}
+
 func (a *attempt) reveal(e rounds.Reveal) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.chain != nil {
+		a.hide() // All have committed, so all are done with the round before.
+	}
 	t := &a.turns[e.Round-1]
 	if e.Combiner == a.task.d.cfg.Self {
 		a.show(t.share)
@@ -234,7 +251,7 @@ func (s *session) revealed(ctx context.Context, step rounds.Step, asker string) 
 	s.mu.Lock()
 	a := s.live(step)
 	s.mu.Unlock()
-	if a == nil {
+	if a == nil || step.Round > len(a.turns) {
 		return nil, errAbsent
 	}
 	return a.shareFor(ctx, step.Round, asker)
@@ -244,7 +261,7 @@ func (s *session) revealed(ctx context.Context, step rounds.Step, asker string) 
 func (a *attempt) hasChecked(c *rounds.Certificate) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return !slices.ContainsFunc(c.Claims(), func(claim rounds.Verify) bool {
+	return !slices.ContainsFunc(a.claims(c), func(claim rounds.Verify) bool {
 		t := &a.turns[claim.Round-1]
 		return t.checked == nil || t.challenge != claim.Challenge
 	})

@@ -12,8 +12,8 @@ import (
 	"github.com/witan-fhe/witan/schemes"
 )
 
-// ceremony is the making of one keyset. It runs in the background and has no
-// timeout, since all the jobs that need the keyset wait for the same one.
+// ceremony is the making of one keyset. It has no timeout of its own, since all
+// the jobs that need the keyset wait for the same one.
 type ceremony struct {
 	// usable closes when the keyset is, or err is set.
 	usable chan struct{}
@@ -65,6 +65,9 @@ func (d *Driver) awaitKeyset(ctx context.Context, slot keyring.Slot) error {
 			return nil
 		}
 	}
+	if isTFHE(slot.Preset) {
+		return d.awaitTFHE(ctx, slot)
+	}
 	c := d.ceremonyFor(slot)
 	select {
 	case <-c.usable:
@@ -93,39 +96,20 @@ func (t *task) keyset(ctx context.Context, preset string) (*keyset, error) {
 	return k, err
 }
 
-// ceremonyFor starts the ceremony of a slot, unless it is under way.
+// ceremonyFor starts the ceremony of a slot in the background, unless it is under way.
 func (d *Driver) ceremonyFor(slot keyring.Slot) *ceremony {
-	d.mu.Lock()
-	c := d.ceremonies[slot]
-	running := c != nil
-	if !running {
-		c = &ceremony{usable: make(chan struct{})}
-		d.ceremonies[slot] = c
-	}
-	d.mu.Unlock()
-	if running {
+	c, forget := d.listCeremony(slot)
+	if forget == nil {
 		return c
 	}
-	forget := func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		delete(d.ceremonies, slot)
-	}
-	begin := func() (*task, error) {
-		g := d.group.Load()
-		if g.Epoch != slot.Epoch {
-			return nil, keyring.ErrSuperseded
-		}
-		return &task{group: g, job: Job{Generation: slot.Generation}, scope: keysScope(slot.Epoch, slot.Generation)}, d.current(g, slot.Generation)
-	}
 	if !d.background(func(ctx context.Context) {
-		if c.err = d.holdCeremony(ctx, slot, begin); c.err != nil {
+		if c.err = d.holdCeremony(ctx, slot); c.err != nil {
 			forget()
 			close(c.usable)
 			return
 		}
 		close(c.usable)
-		err := d.perform(ctx, begin, func(ctx context.Context, t *task) error { return t.collectOwed(ctx, slot) })
+		err := d.performFor(ctx, slot, func(ctx context.Context, t *task) error { return t.collectOwed(ctx, slot) })
 		if err != nil && ctx.Err() == nil {
 			d.cfg.Log.Warn("this node has no share of a keyset; a resharing would give it one", "preset", slot.Preset, "error", err)
 		}
@@ -137,7 +121,38 @@ func (d *Driver) ceremonyFor(slot keyring.Slot) *ceremony {
 	return c
 }
 
-func (d *Driver) holdCeremony(ctx context.Context, slot keyring.Slot, begin func() (*task, error)) error {
+// listCeremony returns the ceremony of a slot. If it is new, the caller must hold
+// it, and call forget afterwards; otherwise forget is nil.
+func (d *Driver) listCeremony(slot keyring.Slot) (c *ceremony, forget func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if c = d.ceremonies[slot]; c != nil {
+		return c, nil
+	}
+	c = &ceremony{usable: make(chan struct{})}
+	d.ceremonies[slot] = c
+	return c, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.ceremonies, slot)
+	}
+}
+
+// performFor runs body in a task of the slot's keys.
+func (d *Driver) performFor(ctx context.Context, slot keyring.Slot, body func(context.Context, *task) error) error {
+	return d.perform(ctx, func() (*task, error) {
+		g := d.group.Load()
+		switch {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case g.Epoch != slot.Epoch:
+			return nil, keyring.ErrSuperseded
+		}
+		return &task{group: g, job: Job{Generation: slot.Generation}, scope: keysScope(slot.Epoch, slot.Generation)}, d.current(g, slot.Generation)
+	}, body)
+}
+
+func (d *Driver) holdCeremony(ctx context.Context, slot keyring.Slot) error {
 	if slot != firstOf(slot) {
 		if err := d.awaitKeyset(ctx, firstOf(slot)); err != nil {
 			return err
@@ -145,9 +160,13 @@ func (d *Driver) holdCeremony(ctx context.Context, slot keyring.Slot, begin func
 	}
 	defer d.meter.begin()()
 	rekeys := slot.Generation > d.Generation()
-	err := d.perform(ctx, begin, func(ctx context.Context, t *task) error {
+	err := d.performFor(ctx, slot, func(ctx context.Context, t *task) error {
 		if _, usable := d.ring.Keyset(slot); usable {
 			return nil
+		}
+		t.enterPhase(PhaseCeremony)
+		if isTFHE(slot.Preset) {
+			return t.makeTFHE(ctx, slot)
 		}
 		return t.makeKeyset(ctx, slot)
 	})
@@ -162,7 +181,6 @@ func (d *Driver) holdCeremony(ctx context.Context, slot keyring.Slot, begin func
 // simply begins again.
 func (t *task) makeKeyset(ctx context.Context, slot keyring.Slot) error {
 	d, g := t.d, t.group
-	t.enterPhase(PhaseCeremony)
 	record := keyring.Keyset{Slot: slot, Parties: len(g.Members)}
 	first, later := d.ring.Keyset(firstOf(slot))
 	if later {
@@ -215,11 +233,17 @@ func (t *task) makeKeyset(ctx context.Context, slot keyring.Slot) error {
 	if k.Recipients, err = t.confirm(ctx, t.label("%s/confirm", slot.Preset), record.Dealers, k); err != nil {
 		return err
 	}
+	return t.commit(k, public)
+}
+
+// commit makes a keyset usable, once its holders have confirmed.
+func (t *task) commit(k *keyset, public []byte) error {
+	d, slot := t.d, k.Slot
 	if err := d.ring.Commit(slot.Generation, slot.Epoch, []keyring.Keyset{k.Keyset}, [][]byte{public}); err != nil {
 		return err
 	}
 	d.cfg.Log.Info("a keyset is usable", "preset", slot.Preset, "id", fmt.Sprintf("%x", k.ID[:8]), "holder", k.secret != nil)
-	for _, name := range record.Owed {
+	for _, name := range k.Owed {
 		d.send(name, message{Owed: &slot})
 	}
 	d.news.fire()
@@ -294,11 +318,7 @@ func (t *task) confirm(ctx context.Context, label string, holders []string, k *k
 	if err != nil {
 		return nil, err
 	}
-	keys := map[string]digest{}
-	for i, name := range res.Participants() {
-		keys[name] = res.Shares()[i]
-	}
-	return keys, nil
+	return res.signed(), nil
 }
 
 // collectOwed fetches this node's share of a keyset whose ceremony it missed,

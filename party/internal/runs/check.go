@@ -62,7 +62,7 @@ func (a *attempt) gather(c rounds.Claim, sources []string) (*evidence, error) {
 		if err != nil {
 			return nil, err
 		}
-		if store {
+		if store && !a.passing(c.Round) {
 			g.Go(func() error { return d.shelf.put(scopeOf(c.Label), b, a.durable) })
 		}
 		if *print, err = fingerprint(ctx, round, c.Challenge, b); errors.Is(err, protocol.ErrMalformed) {
@@ -99,7 +99,7 @@ func (a *attempt) prove(e rounds.Prove) error {
 		proof []byte
 	)
 	combines := e.Combiner == a.task.d.cfg.Self
-	if combines || a.downloads(e.Participants) || e.Round == 1 && a.spec.Kind == rounds.TwoRounds {
+	if combines || a.downloads(e.Claim) || e.Round < a.length() && !a.skips(e.Round) {
 		g.Go(func() error {
 			seen, err := a.gather(e.Claim, []string{e.Combiner})
 			if err == nil && combines {
@@ -125,7 +125,16 @@ func (a *attempt) prove(e rounds.Prove) error {
 }
 
 func (a *attempt) verify(v rounds.Verify) (rounds.Verdict, error) {
-	seen, err := a.gather(v.Claim, slices.Concat([]string{v.From, v.Combiner}, v.Participants))
+	if a.skips(v.Round) {
+		return rounds.Valid, nil
+	}
+	sources := slices.Concat([]string{v.From, v.Combiner}, v.Participants)
+	seen, err := a.gather(v.Claim, sources)
+	for a.passing(v.Round) && errors.Is(err, errUnavailable) {
+		// To give up would cost every earlier round. If the combiner has lost the attempt, it says so.
+		a.task.d.pause(a.ctx, v.Combiner)
+		seen, err = a.gather(v.Claim, []string{v.Combiner})
+	}
 	if errors.Is(err, errUnavailable) || errors.Is(err, errUnchecked) {
 		return rounds.Unavailable, nil
 	}

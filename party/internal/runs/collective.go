@@ -49,7 +49,7 @@ func (d *Driver) Run(ctx context.Context, job Job, program func(context.Context,
 			return err
 		}
 		c := &collective{task: t, holders: first.Parties, keys: map[string]madeKey{}}
-		defer c.freeKeys()
+		defer c.free()
 		return program(ctx, c)
 	})
 }
@@ -59,6 +59,15 @@ type collective struct {
 	*task
 	holders int
 	keys    map[string]madeKey // by label
+	// borrowed gives back the TFHE keys that the job has loaded.
+	borrowed []func()
+}
+
+func (c *collective) free() {
+	c.freeKeys()
+	for _, giveBack := range c.borrowed {
+		giveBack()
+	}
 }
 
 func (c *collective) KeyHolders() int { return c.holders }
@@ -117,19 +126,21 @@ func unpack(ev *schemes.Evaluator, metas []schemes.Meta, b *blob) (cts []*scheme
 
 // input returns this owner's input for a step. It is encrypted once, and is on
 // disk before the node commits to it, so that every attempt gets the same.
-func (c *collective) input(ctx context.Context, step int, metas []schemes.Meta, own compute.Own) (*blob, error) {
-	b, err := c.d.shelf.input(ctx, c.scope, step, func() (*blob, error) {
-		cts, err := own()
-		if err != nil {
-			return nil, err
-		}
-		defer freeAll(cts)
-		return pack(ctx, metas, cts)
-	})
-	if err == nil && !slices.Equal(b.sizes(), metaSizes(metas)) {
+func (c *collective) input(ctx context.Context, step int, sizes []int, encrypt func() (*blob, error)) (*blob, error) {
+	b, err := c.d.shelf.input(ctx, c.scope, step, encrypt)
+	if err == nil && !slices.Equal(b.sizes(), sizes) {
 		err = errors.New("the input that this node stored earlier no longer fits the job; submit it again")
 	}
 	return b, err
+}
+
+func packOwn(ctx context.Context, metas []schemes.Meta, own compute.Own) (*blob, error) {
+	cts, err := own()
+	if err != nil {
+		return nil, err
+	}
+	defer freeAll(cts)
+	return pack(ctx, metas, cts)
 }
 
 func (c *collective) Sum(ctx context.Context, step int, owners []string, metas []schemes.Meta, own compute.Own) ([]*schemes.Ciphertext, error) {
@@ -148,7 +159,8 @@ func (c *collective) Sum(ctx context.Context, step int, owners []string, metas [
 	}
 	p.spec.Keyset, p.spec.Members = k.ID, owners
 	if slices.Contains(owners, c.d.cfg.Self) {
-		if p.input, err = c.input(ctx, step, metas, own); err != nil {
+		encrypt := func() (*blob, error) { return packOwn(ctx, metas, own) }
+		if p.input, err = c.input(ctx, step, metaSizes(metas), encrypt); err != nil {
 			return nil, err
 		}
 	}
@@ -168,63 +180,79 @@ func (c *collective) ciphertexts(ctx context.Context, p *plan) ([]*schemes.Ciphe
 
 func (c *collective) Inputs(ctx context.Context, step int, parts []compute.Part, own compute.Own) ([][]*schemes.Ciphertext, error) {
 	var (
-		owners []string
-		all    []schemes.Meta
-		counts []int
+		x   exchange
+		all []schemes.Meta
 	)
 	for _, part := range parts {
-		owners, all, counts = append(owners, part.Owner), append(all, part.Metas...), append(counts, len(part.Metas))
+		x.owners, x.sizes, all = append(x.owners, part.Owner), append(x.sizes, metaSizes(part.Metas)), append(all, part.Metas...)
 	}
 	k, described, err := c.describe(ctx, all)
 	if err != nil {
 		return nil, err
 	}
+	given := make([][]*schemes.Ciphertext, len(parts))
+	x.encrypt = func(i int) (*blob, error) { return packOwn(ctx, parts[i].Metas, own) }
+	x.take = func(i int, b *blob) (err error) {
+		given[i], err = unpack(k.ev, parts[i].Metas, b)
+		return err
+	}
+	if err := c.exchange(ctx, step, k, described, x); err != nil {
+		freeAll(slices.Concat(given...))
+		return nil, err
+	}
+	return given, nil
+}
+
+// exchange describes inputs that every evaluating node gets whole. Its functions
+// take an owner's position.
+type exchange struct {
+	owners  []string
+	sizes   [][]int
+	encrypt func(i int) (*blob, error)
+	take    func(i int, b *blob) error
+}
+
+func (c *collective) exchange(ctx context.Context, step int, k *keyset, described any, x exchange) (err error) {
 	c.enterPhase(PhaseInput)
-	p := &plan{spec: c.spec(rounds.Inputs, c.label("%d", step), "inputs", k.Public, owners, counts, described), what: "giving the inputs"}
-	p.spec.Keyset, p.spec.Members = k.ID, owners
+	p := &plan{spec: c.spec(rounds.Inputs, c.label("%d", step), "inputs", k.Public, x.owners, x.sizes, described), what: "giving the inputs"}
+	p.spec.Keyset, p.spec.Members = k.ID, x.owners
 	var mine *blob
-	if i := slices.Index(owners, c.d.cfg.Self); i >= 0 {
-		if mine, err = c.input(ctx, step, parts[i].Metas, own); err != nil {
-			return nil, err
+	if i := slices.Index(x.owners, c.d.cfg.Self); i >= 0 {
+		if mine, err = c.input(ctx, step, x.sizes[i], func() (*blob, error) { return x.encrypt(i) }); err != nil {
+			return err
 		}
 		p.commitment = mine.digest
 	}
 	res, err := c.run(ctx, p)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	c.buildOn(res.Outcome())
 	// Only now that all have committed may anyone see an input (rule 5).
 	if mine != nil {
 		if err := c.audit(p, "input", res); err != nil {
-			return nil, err
+			return err
 		}
 		if err := c.d.shelf.put(c.scope, mine, false); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	given := make([][]*schemes.Ciphertext, len(parts))
 	if !c.Evaluates() {
-		return given, nil
+		return nil
 	}
-	err = each(ctx, len(parts), collectWidth, func(ctx context.Context, i int) error {
-		owner := parts[i].Owner
+	return each(ctx, len(x.owners), collectWidth, func(ctx context.Context, i int) error {
+		owner := x.owners[i]
 		id := res.Shares()[slices.Index(res.Participants(), owner)]
-		o := order{request: request{Digest: id, Label: p.spec.Label}, sizes: metaSizes(parts[i].Metas), sources: []string{owner}}
-		b, err := c.obtain(ctx, o, wait{what: p.what, owners: owners})
+		o := order{request: request{Digest: id, Label: p.spec.Label}, sizes: x.sizes[i], sources: []string{owner}}
+		b, err := c.obtain(ctx, o, wait{what: p.what, owners: x.owners})
 		if err != nil {
 			return err
 		}
-		if given[i], err = unpack(k.ev, parts[i].Metas, b); err != nil {
+		if err := x.take(i, b); err != nil {
 			return fmt.Errorf("the input of %s: %w", owner, err)
 		}
 		return nil
 	})
-	if err != nil {
-		freeAll(slices.Concat(given...))
-		return nil, err
-	}
-	return given, nil
 }
 
 func (p *plan) event(protocol string, attempt digest, participants []string) Event {
@@ -265,7 +293,7 @@ func (c *collective) subjectOf(ctx context.Context, step int, phase Phase, batch
 		}
 	}
 	if c.job.TrustCombiner {
-		if b, err = c.shown(ctx, step, batch.Metas, described, b); err != nil {
+		if b, err = c.shown(ctx, step, metaSizes(batch.Metas), described, b); err != nil {
 			return nil, err
 		}
 	}
@@ -280,7 +308,7 @@ func (c *collective) subjectOf(ctx context.Context, step int, phase Phase, batch
 }
 
 // shown returns the ciphertexts that the trusted combiner signs for a step.
-func (c *collective) shown(ctx context.Context, step int, metas []schemes.Meta, described [][]byte, own *blob) (*blob, error) {
+func (c *collective) shown(ctx context.Context, step int, sizes []int, described any, own *blob) (*blob, error) {
 	combiner := []string{c.group.Combiner}
 	p := &plan{spec: c.spec(rounds.Agree, c.label("%d-shown", step), described), what: "the combiner's computation", commitment: own.digest}
 	p.spec.Members, p.spec.Combiners = combiner, combiner
@@ -297,7 +325,7 @@ func (c *collective) shown(ctx context.Context, step int, metas []schemes.Meta, 
 	if c.Evaluates() {
 		return own, nil
 	}
-	o := order{request: request{Digest: res.Shares()[0], Label: p.spec.Label}, sizes: metaSizes(metas), sources: combiner}
+	o := order{request: request{Digest: res.Shares()[0], Label: p.spec.Label}, sizes: sizes, sources: combiner}
 	return c.obtain(ctx, o, wait{what: p.what})
 }
 

@@ -45,6 +45,8 @@ type dealtKey struct {
 	// dealers is empty for a new key that all members are always needed for. Each
 	// then keeps its own part as its share.
 	dealers []string
+	// joint says that each dealer drew its part of a new key as one of so many.
+	joint bool
 	// old is the keyset whose shares are dealt, or nil for a new key.
 	old *keyring.Keyset
 	// slot is where the new share belongs.
@@ -100,6 +102,9 @@ func (d *Driver) makePiece(dl *dealing, key dealtKey, seed keyring.Seed, holder 
 	self := dl.from.point(d.cfg.Self)
 	// The parts of a new key are simply added, so each dealer deals by itself.
 	encoded, dealers := seed.Secret, []int{self}
+	if key.joint {
+		dealers = dl.from.points(key.dealers)
+	}
 	if key.old != nil {
 		old, err := d.ring.Secrets(key.old.Slot, key.old.Dealing)
 		if err != nil {

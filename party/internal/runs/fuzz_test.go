@@ -9,6 +9,7 @@ import (
 	"github.com/witan-fhe/witan/internal/wire"
 	"github.com/witan-fhe/witan/party/internal/keyring"
 	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/schemes/tfhe"
 )
 
 // FuzzMessage feeds a driver that has its keys. Whatever it makes of a message,
@@ -61,11 +62,27 @@ func FuzzBlobHeader(f *testing.F) {
 }
 
 func FuzzHoldings(f *testing.F) {
-	f.Add(wire.MustMarshal([]holding{{Preset: schemes.SumPreset, Parties: 3}, {Preset: "n14", Parties: 3}}))
+	f.Add(wire.MustMarshal([]holding{{Preset: "gate-trusted", Parties: 3}, {Preset: schemes.SumPreset, Parties: 3}, {Preset: "n14", Parties: 3}}))
 	f.Add(wire.MustMarshal([]holding{{Preset: "n14", Parties: -1}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if all, err := decodeHoldings(data); err == nil && len(all) > len(schemes.Presets()) {
+		if all, err := decodeHoldings(data); err == nil && len(all) > len(schemes.Presets())+2*len(tfhe.Presets()) {
 			t.Fatalf("it accepted %d keysets", len(all))
+		}
+	})
+}
+
+func FuzzTFHEPublic(f *testing.F) {
+	w := newWorld(f, 1, 1).ceremony()
+	w.run(newJob(), "a", usingTFHE)
+	a := w.nodes["a"]
+	record := a.gateKeyset().Keyset
+	f.Add(must(a.ring.PublicKey(record)))
+	f.Add(wire.MustMarshal(tfhePublic{Encryption: []byte{1}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		k := &keyset{Keyset: record, ev: a.gateKeyset().ev}
+		defer k.free()
+		if a.setPublic(k, data) == nil && !bytes.Equal(wire.MustMarshal(k.tfhe.tfhePublic), data) {
+			t.Fatal("it accepted a second encoding")
 		}
 	})
 }

@@ -28,7 +28,7 @@ func decodeHoldings(data []byte) (all []holding, err error) {
 		return nil, err
 	}
 	for i, h := range all {
-		if _, err := schemes.PresetByName(h.Preset); err != nil {
+		if _, err := schemes.PresetByName(h.Preset); err != nil && !isTFHE(h.Preset) {
 			return nil, errors.New("a keyset of an unknown preset")
 		}
 		if h.Parties < 1 || h.Parties > schemes.MaxParties || i > 0 && all[i-1].Preset >= h.Preset {
@@ -130,6 +130,10 @@ func (t *task) chooseDealers(ctx context.Context, old *Group) ([]handover, error
 	for _, h := range keys {
 		if len(holders[h]) < old.Threshold || slices.ContainsFunc(chosen, func(o handover) bool { return o.Preset == h.Preset }) {
 			t.d.cfg.Log.Warn("too few members hold a keyset to reshare it; it will be made anew when needed", "preset", h.Preset)
+			continue
+		}
+		if isTFHE(h.Preset) && !passesOn(h, old, t.group) {
+			t.d.cfg.Log.Info("a TFHE keyset does not suit the new group; it will be made anew when needed", "preset", h.Preset)
 			continue
 		}
 		chosen = append(chosen, handover{h, holders[h][:old.Threshold]})

@@ -22,11 +22,14 @@ type keyset struct {
 	masks  map[int][32]byte
 	// recipient seeds this node's own key pair. It is nil if that is lost.
 	recipient *[32]byte
+	// tfhe is set in a TFHE keyset. All of the above is then about its release key.
+	tfhe *tfheKeys
 }
 
 func (k *keyset) free() {
 	k.secret.Free()
 	k.public.Free()
+	k.tfhe.free()
 	clear(k.masks)
 	if k.recipient != nil {
 		clear(k.recipient[:])
@@ -45,6 +48,10 @@ func firstOf(slot keyring.Slot) keyring.Slot {
 }
 
 func (d *Driver) evaluator(preset string, parties int) (*schemes.Evaluator, error) {
+	if isTFHE(preset) {
+		_, release, err := d.tfheEvaluators(preset, parties)
+		return release, err
+	}
 	p, err := schemes.PresetByName(preset)
 	if err != nil {
 		return nil, err
@@ -105,7 +112,7 @@ func (d *Driver) load(g *Group, slot keyring.Slot) (*keyset, error) {
 		err = fmt.Errorf("the public key of keyset %x is damaged; restore the node from a backup", record.ID[:8])
 	}
 	if err == nil {
-		k.public, err = k.ev.UnmarshalPublicKey(public)
+		err = d.setPublic(k, public)
 	}
 	if err != nil {
 		k.free()
@@ -113,6 +120,18 @@ func (d *Driver) load(g *Group, slot keyring.Slot) (*keyset, error) {
 	}
 	d.keysets[slot] = k
 	return k, nil
+}
+
+// setPublic gives k what Keyset.Public is the digest of.
+func (d *Driver) setPublic(k *keyset, data []byte) (err error) {
+	if isTFHE(k.Slot.Preset) {
+		if k.tfhe, err = d.openTFHE(k.Keyset, data); err != nil {
+			return err
+		}
+		data = k.tfhe.Release
+	}
+	k.public, err = k.ev.UnmarshalPublicKey(data)
+	return err
 }
 
 func (d *Driver) unload(match func(keyring.Slot) bool) {
@@ -193,7 +212,8 @@ func (k *keyset) keySpec(kind rounds.Kind, name string) rounds.Spec {
 	}
 }
 
-// keyOrder describes a public key, the group's or a recipient's.
+// keyOrder describes a public key, the group's or a recipient's. The public record
+// of a TFHE keyset fits the same limit.
 func keyOrder(ev *schemes.Evaluator, scope string, id digest, sources ...string) order {
 	return order{request: request{Digest: id, Label: scope}, limit: 2*ev.Setting().Preset.PublicKeySize() + 1024, sources: sources}
 }

@@ -12,27 +12,31 @@ import (
 	"github.com/witan-fhe/witan/schemes"
 )
 
-// Release decrypts in the open only what is meant for every member. Anything
-// else is switched to its recipients' own keys, so that not even the combiner
-// can read it (rule 6).
-func (c *collective) Release(ctx context.Context, step int, batch compute.Batch, recipients []string) ([]*schemes.Plaintext, error) {
-	members := c.group.names()
-	if strangers := without(recipients, members...); len(strangers) > 0 {
-		return nil, fmt.Errorf("the recipient %s is not a member", strangers[0])
+// opening builds the round of a release: to those keys, or with none in the open.
+type opening func(a protocol.Attempt, recipients []*schemes.PublicKey) (*protocol.Round, error)
+
+func (c *collective) checkRecipients(recipients []string) error {
+	if strangers := without(recipients, c.group.names()...); len(strangers) > 0 {
+		return fmt.Errorf("the recipient %s is not a member", strangers[0])
 	}
 	if len(recipients) == 0 {
-		return nil, errors.New("a release has no recipients")
+		return errors.New("a release has no recipients")
 	}
-	s, err := c.subjectOf(ctx, step, PhaseDecrypt, batch)
-	if err != nil {
-		return nil, err
-	}
-	defer s.free()
+	return nil
+}
 
-	k, open := s.keys, len(without(members, recipients...)) == 0
-	name, round := "decrypt", func(a protocol.Attempt) (*protocol.Round, error) { return protocol.Decryption(k.ev, a, s.cts...) }
-	keys, ids := make([]*schemes.PublicKey, len(recipients)), make([]digest, len(recipients))
-	if !open {
+func (c *collective) toAll(recipients []string) bool {
+	return len(without(c.group.names(), recipients...)) == 0
+}
+
+// release decrypts in the open only what is meant for every member. Anything
+// else is switched to its recipients' own keys, so that not even the combiner
+// can read it (rule 6). The result has a value only at a recipient.
+func (c *collective) release(ctx context.Context, step int, k *keyset, input []any, recipients []string, round opening) (result, error) {
+	name, ids := "decrypt", make([]digest, len(recipients))
+	var keys []*schemes.PublicKey
+	if !c.toAll(recipients) {
+		name, keys = "key-switch", make([]*schemes.PublicKey, len(recipients))
 		defer func() {
 			for _, key := range keys {
 				key.Free()
@@ -42,18 +46,39 @@ func (c *collective) Release(ctx context.Context, step int, batch compute.Batch,
 			keys[i], ids[i], err = c.recipientKey(ctx, k, recipients[i])
 			return err
 		}); err != nil {
-			return nil, err
+			return result{}, err
 		}
-		name, round = "key-switch", func(a protocol.Attempt) (*protocol.Round, error) { return protocol.KeySwitch(k.ev, a, keys, s.cts...) }
 	}
-	p, err := k.share(c.task, c.spec(rounds.OneRound, c.label("%d", step), append(s.input, recipients, ids)...), round)
+	spec := c.spec(rounds.OneRound, c.label("%d", step), append(input, recipients, ids)...)
+	p, err := k.share(c.task, spec, func(a protocol.Attempt) (*protocol.Round, error) { return round(a, keys) })
+	if err != nil {
+		return result{}, err
+	}
+	p.what, p.protocol, p.recipients = "the decryption", name, recipients
+	p.wanted, p.spare = slices.Contains(recipients, c.d.cfg.Self), c.group.tolerant()
+	res, err := c.run(ctx, p)
+	if hook := c.d.cfg.Hooks.Released; hook != nil && err == nil {
+		hook(p.event(name, res.Attempt(), res.Participants()))
+	}
+	return res, err
+}
+
+func (c *collective) Release(ctx context.Context, step int, batch compute.Batch, recipients []string) ([]*schemes.Plaintext, error) {
+	if err := c.checkRecipients(recipients); err != nil {
+		return nil, err
+	}
+	s, err := c.subjectOf(ctx, step, PhaseDecrypt, batch)
 	if err != nil {
 		return nil, err
 	}
-	position := slices.Index(recipients, c.d.cfg.Self)
-	p.what, p.protocol, p.recipients = "the decryption", name, recipients
-	p.wanted, p.spare = position >= 0, c.group.tolerant()
-	res, err := c.run(ctx, p)
+	defer s.free()
+	k := s.keys
+	res, err := c.release(ctx, step, k, s.input, recipients, func(a protocol.Attempt, keys []*schemes.PublicKey) (*protocol.Round, error) {
+		if keys == nil {
+			return protocol.Decryption(k.ev, a, s.cts...)
+		}
+		return protocol.KeySwitch(k.ev, a, keys, s.cts...)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -62,17 +87,14 @@ func (c *collective) Release(ctx context.Context, step int, batch compute.Batch,
 	if slices.ContainsFunc(batch.Metas, func(m schemes.Meta) bool { return m.Scheme() == schemes.CKKS }) {
 		c.buildOn(res.Outcome())
 	}
-	if hook := c.d.cfg.Hooks.Released; hook != nil {
-		hook(p.event(name, res.Attempt(), res.Participants()))
-	}
 	switch {
-	case position < 0:
+	case res.value == nil:
 		return nil, nil
-	case open:
+	case c.toAll(recipients):
 		return res.value.Plaintexts, nil
 	}
 	defer res.value.Free()
-	return k.read(res.value.Ciphertexts[position*len(s.cts):][:len(s.cts)])
+	return k.read(res.value.Ciphertexts[slices.Index(recipients, c.d.cfg.Self)*len(s.cts):][:len(s.cts)])
 }
 
 // read decrypts what was switched to this node's recipient key.

@@ -172,7 +172,7 @@ func (t *task) takeOver(ctx context.Context, dl *dealing, records []keyring.Keys
 			return err
 		}
 		publicKeys[i] = public.parts[0]
-		if k.public, err = k.ev.UnmarshalPublicKey(publicKeys[i]); err != nil {
+		if err := d.setPublic(k, publicKeys[i]); err != nil {
 			return err
 		}
 		if k.secret != nil {

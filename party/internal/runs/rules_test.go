@@ -273,7 +273,9 @@ func TestBadInputFromAPeerIsRefusedByName(t *testing.T) {
 		"an unsigned one":   func() { b.send("a", message{Roster: &id, Engine: []byte{0x82, 1, 0}}) },
 		"an unknown kind":   func() { _, _ = b.ask(w.ctx, "a", request{Kind: 9}) },
 		"a path as a label": func() { _, _ = b.ask(w.ctx, "a", request{Kind: wantBlob, Label: "../secrets/x"}) },
-		"a third round":     func() { _, _ = b.ask(w.ctx, "a", request{Kind: wantShare, Label: "job-0-0/0", Round: 3}) },
+		"a round too many": func() {
+			_, _ = b.ask(w.ctx, "a", request{Kind: wantShare, Label: "job-0-0/0", Round: rounds.MaxRounds + 1})
+		},
 	} {
 		a.mu.Lock()
 		a.blamed = nil

@@ -29,6 +29,8 @@ type plan struct {
 	input *blob
 	// masked asks for masks also on a share of a key that all members are needed for.
 	masked bool
+	// chain stands in for round and keys in a TFHE ceremony.
+	chain *chain
 
 	// wanted says that this node needs the outcome.
 	wanted bool
@@ -40,8 +42,26 @@ type plan struct {
 	recipients []string
 }
 
-func (p *plan) downloads(participants []string) bool {
-	return p.wanted || p.spare && slices.Contains(participants, p.task.d.cfg.Self)
+// length is the number of rounds.
+func (p *plan) length() int {
+	if p.spec.Kind == rounds.TwoRounds {
+		return 2
+	}
+	return max(p.spec.Rounds, 1)
+}
+
+// passing reports a round that serves only those who take part in the next. Its
+// aggregate is not stored, and nobody catches up on it.
+func (p *plan) passing(round int) bool { return p.chain != nil && round < p.length() }
+
+// claims returns those of a certificate on which the outcome rests.
+func (p *plan) claims(c *rounds.Certificate) []rounds.Verify {
+	return slices.DeleteFunc(c.Claims(), func(v rounds.Verify) bool { return p.passing(v.Round) })
+}
+
+// downloads reports whether this node takes a finished run's aggregate.
+func (p *plan) downloads(c rounds.Claim) bool {
+	return !p.passing(c.Round) && (p.wanted || p.spare && slices.Contains(c.Participants, p.task.d.cfg.Self))
 }
 
 // run is an open run. Two jobs that need the same key share one. The session's
@@ -189,6 +209,15 @@ type result struct {
 	value *protocol.Outcome
 }
 
+// signed maps each participant to its digest.
+func (r result) signed() map[string]digest {
+	digests := map[string]digest{}
+	for i, name := range r.Participants() {
+		digests[name] = r.Shares()[i]
+	}
+	return digests
+}
+
 // run takes this node through a run, or catches up on it.
 func (t *task) run(ctx context.Context, p *plan) (result, error) {
 	if ctx.Err() != nil {
@@ -253,7 +282,6 @@ func (s *session) status(label string) (awaited []string, moved time.Time) {
 // aggregates at hand, it loads or fetches them, and checks them if this node
 // never has (rule 7).
 func (p *plan) finalize(ctx context.Context, c *rounds.Certificate, a *attempt, checked bool) (*protocol.Outcome, error) {
-	claims := c.Claims()
 	if a == nil || a.id != c.Attempt() {
 		t := p.task
 		ctx, stop := t.watch(ctx, &wait{what: p.what, status: func() ([]string, time.Time) { return []string{c.Combiner()}, time.Time{} }})
@@ -261,7 +289,7 @@ func (p *plan) finalize(ctx context.Context, c *rounds.Certificate, a *attempt, 
 		a = p.newAttempt(ctx, c.Attempt(), c.Participants())
 		defer a.free()
 		defer a.close()
-		for _, claim := range claims {
+		for _, claim := range p.claims(c) {
 			if err := a.catchUp(claim, checked); err != nil {
 				if timeout := new(NoQuorumError); errors.As(err, &timeout) || errors.As(err, new(*LieError)) {
 					// Whoever needs this outcome next should make it anew.
@@ -276,5 +304,5 @@ func (p *plan) finalize(ctx context.Context, c *rounds.Certificate, a *attempt, 
 			}
 		}
 	}
-	return a.finalize(len(claims))
+	return a.finalize(p.length())
 }

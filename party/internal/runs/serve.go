@@ -60,7 +60,7 @@ func decodeRequest(header []byte) (q request, err error) {
 		err = errors.New("a request of an unknown kind")
 	case q.Kind != wantDeal && !validScope.MatchString(scopeOf(q.Label)):
 		err = errors.New("a request with a malformed label")
-	case q.Kind == wantShare && (q.Round < 1 || q.Round > 2):
+	case q.Kind == wantShare && (q.Round < 1 || q.Round > rounds.MaxRounds):
 		err = errors.New("a request for a round that no run has")
 	}
 	return q, err

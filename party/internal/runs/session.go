@@ -198,7 +198,7 @@ func (s *session) makeShare(e rounds.MakeShare) {
 	r := s.runs[e.Label]
 	switch {
 	case r == nil || r.plan == nil:
-	case r.plan.round == nil:
+	case r.plan.round == nil && r.plan.chain == nil:
 		s.engine.Shared(e.Step, r.plan.commitment)
 	default:
 		s.work(e.Step, e.Participants, func(a *attempt) error { return a.makeShare(e) })
@@ -207,7 +207,7 @@ func (s *session) makeShare(e rounds.MakeShare) {
 
 func (s *session) verify(e rounds.Verify) {
 	// What is passed unseen here is checked before any use, in plan.finalize.
-	if r := s.runs[e.Label]; r == nil || r.plan == nil || e.Final && !r.plan.downloads(e.Participants) {
+	if r := s.runs[e.Label]; r == nil || r.plan == nil || e.Final && !r.plan.downloads(e.Claim) {
 		s.engine.Verified(e.Step, rounds.Valid)
 		return
 	}

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/party/internal/keyring"
 	"github.com/witan-fhe/witan/party/internal/store"
 )
 
@@ -22,10 +23,18 @@ import (
 func jobScope(epoch uint64, job [32]byte) string { return fmt.Sprintf("job-%d-%x", epoch, job) }
 func keysScope(epoch, generation uint64) string  { return fmt.Sprintf("keys-%d-%d", epoch, generation) }
 func reshareScope(epoch uint64) string           { return fmt.Sprintf("reshare-%d", epoch) }
-func isJob(scope string) bool                    { return strings.HasPrefix(scope, "job-") }
-func isReshare(scope string) bool                { return strings.HasPrefix(scope, "reshare-") }
 
-var validScope = regexp.MustCompile(`^(job|keys|reshare)-[0-9a-f-]{1,90}$`)
+// lastingScope holds the evaluation keys of a TFHE keyset, which outlast its epoch.
+func lastingScope(slot keyring.Slot) string {
+	return fmt.Sprintf("%s%x", lastingPrefix(slot.Generation), slot.Preset)
+}
+
+func lastingPrefix(generation uint64) string { return fmt.Sprintf("tfhe-%d-", generation) }
+
+func isJob(scope string) bool     { return strings.HasPrefix(scope, "job-") }
+func isReshare(scope string) bool { return strings.HasPrefix(scope, "reshare-") }
+
+var validScope = regexp.MustCompile(`^(job|keys|reshare|tfhe)-[0-9a-f-]{1,90}$`)
 
 func scopeOf(label string) string {
 	scope, _, _ := strings.Cut(label, "/")
@@ -292,13 +301,28 @@ func (s *shelf) has(scope string) bool {
 
 func (s *shelf) remove(scope string) error { return os.RemoveAll(filepath.Join(s.dir, scope)) }
 
-// keepKeys removes the keys of every other epoch and generation, and all
-// resharings but the last.
+// keepOnly removes all of a scope but one blob.
+func (s *shelf) keepOnly(p place) error {
+	entries, err := os.ReadDir(filepath.Join(s.dir, p.scope))
+	for _, entry := range entries {
+		if path := s.path(p.scope, entry.Name()); path != s.blobPath(p) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// keepKeys removes the keys of every other generation, those of other epochs
+// that can be made again, and all resharings but the last.
 func (s *shelf) keepKeys(epoch, generation uint64) error {
 	entries, err := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		scope := entry.Name()
-		if validScope.MatchString(scope) && !isJob(scope) && scope != keysScope(epoch, generation) && scope != reshareScope(epoch) {
+		kept := isJob(scope) || scope == keysScope(epoch, generation) || scope == reshareScope(epoch) || strings.HasPrefix(scope, lastingPrefix(generation))
+		if validScope.MatchString(scope) && !kept {
 			err = errors.Join(err, s.remove(scope))
 		}
 	}

@@ -1,0 +1,128 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/protocol"
+	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/schemes/tfhe"
+)
+
+var _ compute.TFHECollective = (*collective)(nil)
+
+// tfheKeyset returns the job's keyset of a preset, once the group has made it.
+func (c *collective) tfheKeyset(ctx context.Context, preset *tfhe.Preset) (*keyset, error) {
+	name := preset.Name()
+	if c.job.TrustCombiner {
+		name += trustedSuffix
+	}
+	return c.keyset(ctx, name)
+}
+
+func (c *collective) TFHEKeys(ctx context.Context, preset *tfhe.Preset) (*tfhe.Keys, error) {
+	k, err := c.tfheKeyset(ctx, preset)
+	if err != nil {
+		return nil, err
+	}
+	c.buildOn(k.ID, k.Public)
+	if !c.Evaluates() {
+		return k.tfhe.encrypting, nil
+	}
+	keys, giveBack, err := c.borrow(ctx, k)
+	if err == nil {
+		c.borrowed = append(c.borrowed, giveBack)
+	}
+	return keys, err
+}
+
+func (c *collective) TFHEInputs(ctx context.Context, step int, preset *tfhe.Preset, parts []compute.TFHEPart, own func() ([][]byte, error)) ([][][]byte, error) {
+	k, err := c.tfheKeyset(ctx, preset)
+	if err != nil {
+		return nil, err
+	}
+	var x exchange
+	for _, part := range parts {
+		x.owners, x.sizes = append(x.owners, part.Owner), append(x.sizes, part.Sizes)
+	}
+	given := make([][][]byte, len(parts))
+	x.encrypt = func(int) (*blob, error) {
+		packed, err := own()
+		return blobOf(packed...), err
+	}
+	x.take = func(i int, b *blob) error {
+		given[i] = b.parts
+		return nil
+	}
+	if err := c.exchange(ctx, step, k, preset.Name(), x); err != nil || !c.Evaluates() {
+		return nil, err
+	}
+	return given, nil
+}
+
+func (c *collective) TFHERelease(ctx context.Context, step int, preset *tfhe.Preset, count int, bits *tfhe.Squashed, recipients []string) ([]uint8, error) {
+	if err := c.checkRecipients(recipients); err != nil {
+		return nil, err
+	}
+	k, err := c.tfheKeyset(ctx, preset)
+	if err != nil {
+		return nil, err
+	}
+	c.enterPhase(PhaseDecrypt)
+	b := new(blob)
+	if c.Evaluates() {
+		if b, err = packSquashed(bits, count); err != nil {
+			return nil, err
+		}
+	}
+	if c.job.TrustCombiner {
+		if b, err = c.shown(ctx, step, []int{tfhe.SquashedSize(tfhe.Bit, count)}, count, b); err != nil {
+			return nil, err
+		}
+	}
+	if !c.Evaluates() {
+		if bits, err = k.tfhe.ev.UnmarshalSquashed(b.parts[0]); err == nil {
+			defer bits.Free()
+			err = checkBits(bits, count)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the ciphertexts of the combiner %s: %w", c.group.Combiner, err)
+		}
+	}
+	// The digest binds the run to the very ciphertexts that this node computed (rule 5).
+	res, err := c.release(ctx, step, k, []any{"tfhe", b.digest}, recipients, func(a protocol.Attempt, keys []*schemes.PublicKey) (*protocol.Round, error) {
+		return protocol.Release(k.ev, a, k.public, keys, bits)
+	})
+	if err != nil || res.value == nil {
+		return nil, err
+	}
+	defer res.value.Free()
+	if c.toAll(recipients) {
+		return res.value.Released.Read(0, nil)
+	}
+	secret, public, err := k.recipientPair()
+	if err != nil {
+		return nil, err
+	}
+	public.Free()
+	defer secret.Free()
+	return res.value.Released.Read(slices.Index(recipients, c.d.cfg.Self), secret)
+}
+
+func checkBits(bits *tfhe.Squashed, count int) error {
+	if bits.Kind() != tfhe.Bit || bits.Len() != count {
+		return errors.New("the ciphertexts of a step are not as they were described")
+	}
+	return nil
+}
+
+func packSquashed(bits *tfhe.Squashed, count int) (*blob, error) {
+	if err := checkBits(bits, count); err != nil {
+		return nil, err
+	}
+	data, err := bits.MarshalBinary()
+	return blobOf(data), err
+}

@@ -1,0 +1,188 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/witan-fhe/witan/internal/cggi"
+	"github.com/witan-fhe/witan/internal/mesh"
+	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/wire"
+	"github.com/witan-fhe/witan/party/internal/keyring"
+	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/schemes/tfhe"
+)
+
+// trustedSuffix marks the TFHE keysets of jobs that trust the combiner. Only the
+// combiner has checked their evaluation keys, so no other job may use them (rule 7).
+const trustedSuffix = "-trusted"
+
+func isTrusted(name string) bool { return strings.HasSuffix(name, trustedSuffix) }
+
+// tfhePreset returns the preset that a slot names, if that is one of TFHE.
+func tfhePreset(name string) (*tfhe.Preset, error) {
+	return tfhe.PresetByName(strings.TrimSuffix(name, trustedSuffix))
+}
+
+func isTFHE(name string) bool {
+	_, err := tfhePreset(name)
+	return err == nil
+}
+
+// tfheEvaluators returns a preset's evaluator, and that of its release key's ring.
+func (d *Driver) tfheEvaluators(name string, parties int) (*tfhe.Evaluator, *schemes.Evaluator, error) {
+	preset, err := tfhePreset(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	ev, err := tfhe.NewEvaluator(d.cfg.Backend, tfhe.Setting{Preset: preset, Parties: parties})
+	if err != nil {
+		return nil, nil, err
+	}
+	return ev, ev.Release(), nil
+}
+
+// keyParts is the layout of the keys. Part 0 encrypts, and the others evaluate.
+func keyParts(ev *tfhe.Evaluator) []cggi.Part { return opaque.Of(ev).Parts() }
+
+// passesOn reports whether a resharing can hand a TFHE keyset to the next group:
+// that must be small enough, and keep a member who has the evaluation keys.
+func passesOn(h holding, old, next *Group) bool {
+	if isTrusted(h.Preset) && old.Combiner != next.Combiner {
+		return false
+	}
+	return len(next.Members) <= tfhe.MaxParties && slices.ContainsFunc(old.names(), next.has)
+}
+
+// tfhePublic is the public record of a TFHE keyset, which every member stores.
+type tfhePublic struct {
+	// Release is the encoded public key of the release key.
+	Release []byte `cbor:"1,keyasint"`
+	// Seed gives the masks of the other keys.
+	Seed [32]byte `cbor:"2,keyasint"`
+	// Encryption is the bodies of the key that encrypts.
+	Encryption []byte `cbor:"3,keyasint"`
+	// Evaluation is the digest of a blob with the bodies of all other parts.
+	Evaluation digest `cbor:"4,keyasint"`
+}
+
+const maxTFHEPublic = 128 << 10
+
+func decodeTFHEPublic(data []byte) (*tfhePublic, error) {
+	p := new(tfhePublic)
+	if err := wire.Unmarshal(data, maxTFHEPublic, p); err != nil {
+		return nil, fmt.Errorf("a malformed record of TFHE keys: %w", err)
+	}
+	return p, nil
+}
+
+// tfheKeys is what a TFHE keyset has besides its release key.
+type tfheKeys struct {
+	*tfhePublic
+	ev *tfhe.Evaluator
+	// encrypting has only the key that encrypts.
+	encrypting *tfhe.Keys
+
+	// whole takes hundreds of megabytes, so it is loaded only while jobs use it. Holding turn guards it.
+	turn  chan struct{}
+	whole *tfhe.Keys
+	users int
+}
+
+func (d *Driver) openTFHE(k keyring.Keyset, data []byte) (*tfheKeys, error) {
+	public, err := decodeTFHEPublic(data)
+	if err != nil {
+		return nil, err
+	}
+	keys := &tfheKeys{tfhePublic: public, turn: make(chan struct{}, 1)}
+	if keys.ev, _, err = d.tfheEvaluators(k.Slot.Preset, k.Parties); err != nil {
+		return nil, err
+	}
+	keys.encrypting, err = keys.load(context.Background(), public.Encryption)
+	return keys, err
+}
+
+// load makes keys of the first parts of the layout.
+func (k *tfheKeys) load(ctx context.Context, parts ...[]byte) (*tfhe.Keys, error) {
+	keys := k.ev.NewKeys()
+	err := each(ctx, len(parts), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error { return opaque.Of(keys).Load(i, &k.Seed, parts[i]) })
+	if err != nil {
+		keys.Free()
+		return nil, err
+	}
+	return keys, nil
+}
+
+// free accepts nil. No job uses the keys any more.
+func (k *tfheKeys) free() {
+	if k != nil {
+		k.encrypting.Free()
+	}
+}
+
+// borrow returns all of a keyset's keys, which last until giveBack is called.
+func (t *task) borrow(ctx context.Context, k *keyset) (_ *tfhe.Keys, giveBack func(), err error) {
+	shared := k.tfhe
+	select {
+	case shared.turn <- struct{}{}:
+		defer func() { <-shared.turn }()
+	case <-ctx.Done():
+		return nil, nil, context.Cause(ctx)
+	}
+	if shared.users == 0 {
+		defer t.d.meter.begin()()
+		b, err := t.evaluationKeys(ctx, k)
+		if err != nil {
+			return nil, nil, err
+		}
+		if shared.whole, err = shared.load(ctx, slices.Concat([][]byte{shared.Encryption}, b.parts)...); err != nil {
+			return nil, nil, err
+		}
+	}
+	shared.users++
+	return shared.whole, func() {
+		shared.turn <- struct{}{}
+		if shared.users--; shared.users == 0 {
+			shared.whole.Free()
+			shared.whole = nil
+		}
+		<-shared.turn
+	}, nil
+}
+
+// evaluationKeys reads them from the shelf, or fetches them by the digest that was signed at the ceremony.
+func (t *task) evaluationKeys(ctx context.Context, k *keyset) (*blob, error) {
+	o := order{request: request{Digest: k.tfhe.Evaluation, Label: lastingScope(k.Slot)}}
+	if b := t.d.shelf.get(ctx, place{o.Label, o.Digest}); b != nil {
+		return b, nil
+	}
+	for _, part := range keyParts(k.tfhe.ev)[1:] {
+		o.sizes = append(o.sizes, part.Size)
+	}
+	others := without(slices.Concat([]string{t.group.Combiner}, without(t.group.names(), t.group.Combiner)), t.d.cfg.Self)
+	first := slices.IndexFunc(others, func(name string) bool { return !t.lacks(ctx, name, o) })
+	if first < 0 {
+		return nil, fmt.Errorf("no member has the evaluation keys of keyset %x any more, and a backup does not hold them; run `witan group rekey`", k.ID[:8])
+	}
+	o.sources = others[first:]
+	return t.obtain(ctx, o, wait{what: "handing over the evaluation keys"})
+}
+
+// lacks reports whether a member answers that it does not have a blob.
+func (t *task) lacks(ctx context.Context, member string, o order) bool {
+	o.Kind, o.From = wantBlob, uint32(len(o.sizes))
+	if !t.d.news.until(ctx, serveWait, func() bool { return t.d.cfg.Mesh.Up(member) }) {
+		return false
+	}
+	in, err := t.d.download(ctx, member, o.request, func() {})
+	if err == nil {
+		defer in.close()
+		err = in.read(make([]byte, 1))
+	}
+	remote := new(mesh.RemoteError)
+	return errors.As(err, &remote) && strings.Contains(remote.Text, errAbsent.Error())
+}
