@@ -113,7 +113,7 @@ func (report *Report) measureTFHESet(ctx context.Context, b *schemes.Backend, se
 				check(errWrongValue)
 			}
 		})))
-		row.Note = fmt.Sprintf("%.0f a second, under a key of %d parties", 1e6*float64(batch)/row.Median, tfheParties)
+		row.Note = fmt.Sprintf("%.1f a second, under a key of %d parties", 1e6*float64(batch)/row.Median, tfheParties)
 		report.Rows = append(report.Rows, row)
 	}
 }

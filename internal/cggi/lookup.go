@@ -32,11 +32,11 @@ func (p *Params) shape(t *Table) (low, polys int) {
 // LookupBatch is how many look-ups in t go in one call, to bound its scratch memory.
 func (r *Ring) LookupBatch(t *Table) int {
 	low, polys := r.shape(t)
-	return max(1, 8*r.Batch()/(6*polys<<(t.Bits-low)+44*t.Bits))
+	return max(1, 8*r.Batch()/(7*polys<<(t.Bits-low)+44*t.Bits))
 }
 
-// Encode returns t as scratch polynomials in evaluation form.
-func (w *Work) Encode(t *Table) backend.Polys {
+// encode returns t as scratch polynomials in evaluation form.
+func (w *Work) encode(t *Table) backend.Polys {
 	var residue [16]uint64
 	for v := range residue {
 		residue[v] = w.ring.Residue(t.Kind.Word(uint8(v)))
@@ -62,8 +62,8 @@ type Index struct {
 	To []int
 }
 
-// Lookup writes to dst the entries of t, which Encode made into encoded, at every index.
-func (w *Work) Lookup(dst backend.Samples, t *Table, encoded backend.Polys, indices []Index) {
+// Lookup writes to dst the entries of t at every index.
+func (w *Work) Lookup(dst backend.Samples, t *Table, indices []Index) {
 	count := 0
 	for _, index := range indices {
 		count += index.Bits[0].Count / 2
@@ -81,6 +81,7 @@ func (w *Work) Lookup(dst backend.Samples, t *Table, encoded backend.Polys, indi
 
 	// Ciphertext p·count + k is polynomial p of look-up k, so each level of the tree keeps a first half.
 	low, _ := w.ring.shape(t)
+	encoded := w.encode(t)
 	tree := w.Set(w.Temp(w.basis, 2*count*encoded.Count), backend.Term{X: backend.Operand{Polys: encoded, Repeat: 2 * count}, Only: one(w.basis, 0, 2)})
 	for bit := t.Bits - 1; bit >= low; bit-- {
 		half := tree.Count / 2

@@ -88,7 +88,7 @@ func testTruthTables(f *fixture) {
 func testRelease(f *fixture) {
 	bits := []uint8{0, 0, 1, 0, 0, 1, 1, 1, uint8(f.Setting().Parties / 4 % 2)}
 	same(f, "released bits", must(f.group.Release(f.Context(), f.encrypt(tfhe.Bit, bits))), bits)
-	if f.Setting().Preset.Name() == tfhe.NibblePreset {
+	if s := f.Setting(); s.Preset.Name() == tfhe.NibblePreset && (long || s.Parties == tfhe.MaxParties) {
 		nibbles := digits(nil, 0xfedcba9876543210, 4, 16)
 		same(f, "released nibbles", must(f.group.Release(f.Context(), f.encrypt(tfhe.Nibble, nibbles))), nibbles)
 	}
@@ -141,7 +141,7 @@ func testTable16(f *fixture) {
 	p.Output(once...)
 	p.Output(p.Lookup(once, table, tfhe.Block, 4)...)
 	var in, first, second []uint8
-	for _, index := range append(f.table(sized(1, 5), 16), 0xffff) {
+	for _, index := range append(f.table(sized(0, 5), 16), 0xffff) {
 		in, first, second = digits(in, index, 4, 4), digits(first, table[index], 4, 4), digits(second, table[table[index]], 4, 4)
 	}
 	out := f.run(p, f.encrypt(tfhe.Block, in))

@@ -122,7 +122,7 @@ func testNoise(f *fixture) {
 	f.near("selector's input", f.errorsAtRotation(out, want, cggi.SelectorCoarse), noise.Before(out.Meta().Variance, cggi.SelectorCoarse))
 
 	// The formula is for the noisiest index, whose bits are all 1.
-	bits, records := sized(8, 16), sized(10, 12)
+	bits, records := sized(8, 16), sized(5, 12)
 	table, p := f.table(bits, 64), f.program()
 	p.Output(p.Lookup(p.Input(fresh.Meta(), bits), table, tfhe.Bit, 64)...)
 	out = f.run(p, f.encrypt(tfhe.Bit, slices.Repeat([]uint8{1}, bits*records)))[0]

@@ -20,7 +20,7 @@ func (ev *Evaluator) Run(ctx context.Context, keys *Keys, p *Program, inputs ...
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{ctx: ctx, ring: ev.ring(), program: p, schedule: p.scheduled(), encoded: map[*cggi.Table]backend.Polys{}}
+	m := &machine{ctx: ctx, ring: ev.ring(), program: p, schedule: p.scheduled()}
 	w := m.ring.Using(keys.inner(), m.keys()...)
 	outputs := make([]*Ciphertexts, len(p.outputs))
 	for i, out := range p.outputs {
@@ -80,8 +80,7 @@ type machine struct {
 	program *Program
 	*schedule
 	// tables is the Program's turns, and then the selectors' table.
-	tables  backend.Polys
-	encoded map[*cggi.Table]backend.Polys
+	tables backend.Polys
 
 	records   int
 	registers backend.Samples // slot by slot, record by record
@@ -101,13 +100,6 @@ func (m *machine) prepare(w *cggi.Work) {
 		residues = append(residues, m.ring.SelectorTable()...)
 	}
 	m.tables = w.Written(residues)
-	for _, l := range m.layers {
-		for _, lookup := range l.lookups {
-			if _, ok := m.encoded[lookup.table]; !ok {
-				m.encoded[lookup.table] = w.Encode(lookup.table)
-			}
-		}
-	}
 }
 
 func (m *machine) register(source, record int) int { return m.slot[source]*m.records + record }
@@ -195,7 +187,7 @@ func (m *machine) lookUp(w *cggi.Work, lookups []*lookup, selectors map[int]back
 	flush := func(t *cggi.Table) {
 		if b := batches[t]; b != nil {
 			w.Fail(m.ctx.Err())
-			w.Step(func(w *cggi.Work) { w.Lookup(m.registers, t, m.encoded[t], b.indices) })
+			w.Step(func(w *cggi.Work) { w.Lookup(m.registers, t, b.indices) })
 			delete(batches, t)
 		}
 	}
