@@ -5,72 +5,96 @@ import (
 	"github.com/witan-fhe/witan/internal/backend"
 )
 
-// divisor is 1/P and −1/P, for a product P of special primes.
-type divisor struct{ plus, minus backend.Scalars }
+// divisor is P, 1/P and −1/P, for a product P of primes. Modulo those primes, P counts as 1.
+type divisor struct{ product, plus, minus backend.Scalars }
 
 func (r *ring) KeySwitch(op backend.KeySwitch) error {
 	return r.b.do(r.p.CheckKeySwitch(op), func() {
-		src := r.resolve(op.Src).over(op.Dst[0].Basis)
+		src := r.resolve(op.Src).over(op.Basis())
 		dst := [2]polys{r.resolve(op.Dst[0]), r.resolve(op.Dst[1])}
 		add := [2]polys{r.resolve(op.Add[0]), r.resolve(op.Add[1])}
-		args := kernels.KeySwitchArgs{Special: uint64(op.Special), DigitCount: uint32(len(op.Digits)), Prefetch: 1}
-		for h := range op.Key {
-			args.Key[h] = r.operand(&op.Key[h])
-			if r.resolve(op.Key[h].Polys).onHost {
-				args.Prefetch = 0
-			}
-		}
-
-		budget := r.b.tuning.scratchBytes
-		if limit := r.b.device.limit; limit > 0 {
-			budget = min(budget, int(limit/8))
-		}
-		step := max(budget/(8*r.n*(len(op.Digits)+3)*(src.basis|op.Special).Len()), 1)
+		args := r.keySwitchArgs(&op.Key, op.Digits)
+		step := r.switchesAtOnce(len(op.Digits), src.basis|op.Special)
 		for first := 0; first < src.count(); first += step {
 			count := min(step, src.count()-first)
-			args.Src = r.slice(src, first, count).View
 			var out [2]kernels.View
 			for h := range out {
 				out[h], args.Add[h] = r.slice(dst[h], first, count).View, r.slice(add[h], first, count).View
 			}
-			r.keySwitch(out, &args, &op)
+			r.keySwitch(out, r.slice(src, first, count), &args, &op)
 			r.b.freeScratch(0)
 		}
 	})
 }
 
+// switchesAtOnce is how many key switches over basis fit the scratch memory.
+func (r *ring) switchesAtOnce(digits int, basis backend.Basis) int {
+	budget := r.b.tuning.scratchBytes
+	if limit := r.b.device.limit; limit > 0 {
+		budget = min(budget, int(limit/8))
+	}
+	return max(budget/(8*r.n*(digits+3)*basis.Len()), 1)
+}
+
+func (r *ring) keySwitchArgs(key *[2]backend.Operand, digits []backend.Basis) kernels.KeySwitchArgs {
+	args := kernels.KeySwitchArgs{Digits: words(r, digits), DigitCount: uint32(len(digits)), Prefetch: 1}
+	for h := range key {
+		args.Key[h] = r.operand(&key[h])
+		if r.resolve(key[h].Polys).onHost {
+			args.Prefetch = 0
+		}
+	}
+	return args
+}
+
 // keySwitch takes five kernels, or seven if its lifts are too large to finish the
 // inverse transforms themselves.
-func (r *ring) keySwitch(dst [2]kernels.View, args *kernels.KeySwitchArgs, op *backend.KeySwitch) {
-	basis, count, digits := op.Dst[0].Basis, int(args.Src.Count), len(op.Digits)
-	all, divide := basis|op.Special, r.divisor(op.Special)
+func (r *ring) keySwitch(dst [2]kernels.View, src polys, args *kernels.KeySwitchArgs, op *backend.KeySwitch) {
+	extended := r.decompose(src, op.Digits, op.Special)
+	kept, special := op.Dst[0].Basis, r.divisor(op.Special)
+	sums := r.borrow(extended.basis, 2*src.count())
+	args.Src, args.Divide, args.Special, args.Gone = src.View, r.scalars(special.plus), uint64(op.Special), uint64(sums.basis&^kept)
+	r.launchKeySwitch(args, sums, extended)
 
-	half, extended := r.borrow(basis, count), r.borrow(all, count*digits)
-	r.inverseRows(half, polys{View: args.Src})
-	up := kernels.LiftArgs{Transform: 1, Source: r.source(extended, half, r.extension(all, op.Digits, nil, nil, true), digits, true)}
+	// Over the ciphertext's primes, the sums are divided by P already.
+	var pre, scale backend.Scalars
+	if kept != src.basis {
+		pre, scale = special.product, r.divisor(src.basis&^kept).plus
+	}
+	finish := kernels.EvalArgs{Dst: dst}
+	if op.Galois > 1 {
+		finish.Scatter = r.inverseElement(op.Galois)
+	}
+	r.finishDivision(&finish, sums, kept, pre, scale)
+}
+
+// decompose extends each digit of src to the other primes and the special ones, halfway.
+func (r *ring) decompose(src polys, digits []backend.Basis, special backend.Basis) polys {
+	all := src.basis | special
+	half, extended := r.borrow(src.basis, src.count()), r.borrow(all, src.count()*len(digits))
+	r.inverseRows(half, src)
+	up := kernels.LiftArgs{Transform: 1, Source: r.source(extended, half, r.extension(all, digits, nil, nil, true), len(digits), true)}
 	up.Source.SkipOwn = 1
 	r.launchLift(extended, &up)
+	return extended
+}
 
-	sums := r.borrow(all, 2*count)
-	args.Batch, args.Dst, args.Extended = r.batch(r.slice(sums, 0, count)), sums.View, extended.View
-	args.Digits, args.Divide = up.Source.Digits, r.scalars(divide.plus)
-	r.launchKeySwitch(args, count, all)
-
-	remainders := r.borrow(basis, 2*count)
-	e := r.extension(basis, []backend.Basis{op.Special}, nil, divide.minus, true)
-	r.launchLift(remainders, &kernels.LiftArgs{Transform: 1, Source: r.source(remainders, sums.over(op.Special), e, 1, true)})
-
-	finish := kernels.EvalArgs{Dst: dst, Src: remainders.View, Start: kernels.FromHalfway, TermCount: 1}
-	finish.Terms[0].X = kernels.Operand{Kind: kernels.Stored, Repeat: 1, Polys: sums.View}
-	if op.Galois > 1 {
-		finish.Scatter = uint32(inverseOdd(op.Galois) % uint64(2*r.n))
-	}
-	r.launchEval(remainders, &finish)
+// finishDivision writes scale·x − Lift(pre·x modulo D)/D over the kept primes to
+// finish's outputs. Over the others, of product D, x has had the inverse row pass.
+func (r *ring) finishDivision(finish *kernels.EvalArgs, x polys, kept backend.Basis, pre, scale backend.Scalars) {
+	gone, remainders := x.basis&^kept, r.borrow(kept, x.count())
+	e := r.extension(kept, []backend.Basis{gone}, pre, r.divisor(gone).minus, true)
+	r.launchLift(remainders, &kernels.LiftArgs{Transform: 1, Source: r.source(remainders, x.over(gone), e, 1, true)})
+	finish.Src, finish.Start, finish.TermCount = remainders.View, kernels.FromHalfway, 1
+	finish.Terms[0] = kernels.Term{X: kernels.Operand{Kind: kernels.Stored, Repeat: 1, Polys: x.View}, Scale: r.scalars(scale)}
+	r.launchEval(remainders, finish)
 }
 
 // launchKeySwitch cuts the digits into even groups that fit shared memory: a slab
 // for each digit, and another for each uniform half of the key.
-func (r *ring) launchKeySwitch(args *kernels.KeySwitchArgs, count int, basis backend.Basis) {
+func (r *ring) launchKeySwitch(args *kernels.KeySwitchArgs, sums, extended polys) {
+	count := sums.count() / 2
+	args.Batch, args.Dst, args.Extended = r.batch(r.slice(sums, 0, count)), sums.View, extended.View
 	digits, most := int(args.DigitCount), 8
 	if args.Key[0].Kind == kernels.Uniform && args.Key[1].Kind == kernels.Uniform {
 		most = 7
@@ -84,24 +108,25 @@ func (r *ring) launchKeySwitch(args *kernels.KeySwitchArgs, count int, basis bac
 		}
 	}
 	args.Group = uint32(group)
-	launch(r.b, kernels.Launch{Kernel: kernels.KeySwitch, X: count * r.n / 256, Y: basis.Len(), Threads: 256, SharedWords: slabs * kernels.SlabWords}, args)
+	launch(r.b, kernels.Launch{Kernel: kernels.KeySwitch, X: count * r.n / 256, Y: sums.basis.Len(), Threads: 256, SharedWords: slabs * kernels.SlabWords}, args)
 }
 
-// inverseOdd inverts g modulo 2^24. Each Newton step doubles the correct bits, from 3.
-func inverseOdd(g uint64) uint64 {
+// inverseElement inverts g modulo 2N. Each Newton step doubles the correct bits, from 3.
+func (r *ring) inverseElement(g uint64) uint32 {
 	x := g
 	for range 3 {
 		x *= 2 - g*x
 	}
-	return x
+	return uint32(x % uint64(2*r.n))
 }
 
-func (r *ring) divisor(special backend.Basis) *divisor {
-	return cached(r.b, r.key(divisorTable, uint64(special)), func() *divisor {
+func (r *ring) divisor(primes backend.Basis) *divisor {
+	return cached(r.b, r.key(divisorTable, uint64(primes)), func() *divisor {
 		d := &divisor{}
 		for _, q := range r.p.Primes {
-			inverse := backend.InvMod(r.p.Product(special, q), q)
-			d.plus, d.minus = append(d.plus, inverse), append(d.minus, negate(inverse, q))
+			product := max(r.p.Product(primes, q), 1)
+			inverse := backend.InvMod(product, q)
+			d.product, d.plus, d.minus = append(d.product, product), append(d.plus, inverse), append(d.minus, negate(inverse, q))
 		}
 		return d
 	})

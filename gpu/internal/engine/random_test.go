@@ -65,7 +65,7 @@ var operations = []struct {
 }{
 	{"transform", (*random).transform}, {"sum", (*random).sum}, {"form", (*random).form}, {"lift", (*random).liftAlone},
 	{"tensor", (*random).tensor}, {"key switch", (*random).keySwitch}, {"dot", (*random).dot},
-	{"transfer", (*random).transfer}, {"reals", (*random).reals},
+	{"transfer", (*random).transfer}, {"reals", (*random).reals}, {"linear", (*random).linear},
 }
 
 // run does operation i, and frees what it made.
@@ -299,8 +299,9 @@ func (r *random) tensor() error {
 func (r *random) keySwitch() error {
 	basis, count := r.subset(r.p.All()&^(1<<r.IntN(len(r.p.Primes)))), r.count()
 	op := backend.KeySwitch{Src: r.polys(basis, count), Digits: r.partition(basis), Special: r.subset(r.p.All() &^ basis)}
+	kept := r.rescaled(basis)
 	for h := range 2 {
-		op.Dst[h], op.Key[h] = r.polys(basis, count), r.plainOperand(basis|op.Special, len(op.Digits))
+		op.Dst[h], op.Key[h] = r.polys(kept, count), r.plainOperand(basis|op.Special, len(op.Digits))
 		if r.oneIn(2) {
 			op.Add[h] = r.polys(basis, count)
 		}
@@ -309,6 +310,57 @@ func (r *random) keySwitch() error {
 		op.Galois = r.galois()
 	}
 	return r.ring.KeySwitch(op)
+}
+
+// rescaled returns the basis, or some of it.
+func (r *random) rescaled(basis backend.Basis) backend.Basis {
+	if r.oneIn(2) {
+		return r.subset(basis)
+	}
+	return basis
+}
+
+func (r *random) linear() error {
+	basis := r.subset(r.p.All() &^ (1 << r.IntN(len(r.p.Primes))))
+	op := backend.Linear{Dst: r.polys(r.rescaled(basis), 2), Src: r.polys(basis, 2), Digits: r.partition(basis), Special: r.subset(r.p.All() &^ basis)}
+	all := basis | op.Special
+	op.Diagonals = backend.Diagonals{Polys: r.polys(all, 3), Run: []int{1, 2, 16, backend.MaxRun}[r.IntN(4)]}
+	room, fresh := 3*op.Diagonals.Run, r.count()
+	if err := r.ring.Interleave(op.Diagonals, r.IntN(room-fresh+1), r.polys(all, fresh)); err != nil {
+		return err
+	}
+	if err := r.ring.Read(make([]uint64, 3*all.Len()*r.p.N), op.Diagonals.Polys); err != nil {
+		return err
+	}
+	stored := [2]backend.Operand{backend.Of(r.polys(all, len(op.Digits))), backend.Of(r.polys(all, len(op.Digits)))}
+	steps := func(count int) []backend.Step {
+		list, identity := make([]backend.Step, count), r.IntN(count+1)
+		for i, half := range r.Perm(r.p.N - 1)[:count] {
+			list[i] = backend.Step{Galois: uint64(2*half + 3), Key: [2]backend.Operand{stored[r.IntN(2)], stored[r.IntN(2)]}}
+			if i == identity {
+				list[i] = backend.Step{Galois: 1}
+			} else if !r.oneIn(3) {
+				list[i].Key[1] = backend.Operand{Uniform: new(r.stream())}
+			}
+		}
+		return list
+	}
+	if r.p.LogN > 9 {
+		op.Baby, op.Giant = steps(4), steps(2)
+	} else {
+		op.Baby, op.Giant = steps([]int{1, 3, 8, 8, 16, backend.MaxSteps}[r.IntN(6)]), steps(1+r.IntN(6))
+	}
+	op.Chained = r.oneIn(2) && !slices.ContainsFunc(op.Giant[1:], func(s backend.Step) bool { return s.Galois == 1 })
+	for range op.Giant {
+		row := make([]int, len(op.Baby))
+		for b := range row {
+			if row[b] = r.IntN(room); r.oneIn(5) {
+				row[b] = -1
+			}
+		}
+		op.Index = append(op.Index, row)
+	}
+	return r.ring.Linear(op)
 }
 
 func (r *random) dot() error {

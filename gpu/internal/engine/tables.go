@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math/bits"
+	"unsafe"
 
 	"github.com/witan-fhe/witan/gpu/internal/kernels"
 	"github.com/witan-fhe/witan/internal/backend"
@@ -91,15 +92,13 @@ func permanent[T any](b *Backend, values []T) kernels.Address {
 	return m.Address
 }
 
-// words returns a copy of a list on the device, or null for an empty one.
-func words[T ~uint64](r *ring, list []T) kernels.Address {
+// words returns a copy of a list on the device, or null for an empty one. The size of
+// T is a multiple of a word's.
+func words[T any](r *ring, list []T) kernels.Address {
 	if len(list) == 0 {
 		return 0
 	}
-	key := r.key(wordsTable)
-	for _, word := range list {
-		key = append(key, uint64(word))
-	}
+	key := r.key(wordsTable, unsafe.Slice((*uint64)(unsafe.Pointer(&list[0])), len(asBytes(list))/8)...)
 	return cached(r.b, key, func() kernels.Address { return table(r.b, list) })
 }
 

@@ -69,6 +69,14 @@ func (s side) terms(terms []backend.Term) []backend.Term {
 	return terms
 }
 
+func (s side) steps(steps []backend.Step) []backend.Step {
+	steps = slices.Clone(steps)
+	for i, step := range steps {
+		steps[i].Key = [2]backend.Operand{s.operand(step.Key[0]), s.operand(step.Key[1])}
+	}
+	return steps
+}
+
 func (b twin) Ring(p *backend.Params) (backend.Ring, error) {
 	ours, err := b.Backend.Ring(p)
 	theirs, oracleErr := b.oracle.Ring(p)
@@ -152,6 +160,22 @@ func (r twinRing) KeySwitch(op backend.KeySwitch) error {
 		}
 		return r.KeySwitch(own)
 	}, op.Dst[:]...)
+}
+
+func (r twinRing) Linear(op backend.Linear) error {
+	return r.both("Linear", func(r backend.Ring, s side) error {
+		own := op
+		own.Dst, own.Src, own.Diagonals.Polys = s.polys(op.Dst), s.polys(op.Src), s.polys(op.Diagonals.Polys)
+		own.Baby, own.Giant = s.steps(op.Baby), s.steps(op.Giant)
+		return r.Linear(own)
+	}, op.Dst)
+}
+
+func (r twinRing) Interleave(dst backend.Diagonals, first int, src backend.Polys) error {
+	// An unwritten entry differs between the sides, so only what reads the diagonals compares them.
+	return r.both("Interleave", func(r backend.Ring, s side) error {
+		return r.Interleave(backend.Diagonals{Polys: s.polys(dst.Polys), Run: dst.Run}, first, s.polys(src))
+	})
 }
 
 func (r twinRing) Write(dst backend.Polys, words []uint64) error {

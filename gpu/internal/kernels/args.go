@@ -10,6 +10,7 @@ const (
 	MaxNoise    = 4
 	MaxTerms    = 5
 	MaxSummands = 17
+	MaxGiants   = 4
 	// SlabWords is the shared memory for a chunk, and TileWords for a tile, its roots and its noise.
 	SlabWords = 288
 	TileWords = 2304 + 1024 + 256
@@ -171,10 +172,33 @@ type KeySwitchArgs struct {
 	Add                [2]View
 	Key                [2]Operand
 	Digits, Divide     Address
-	Special            uint64
+	Special, Gone      uint64
 	DigitCount, Group  uint32
 	KeySlabs           [2]uint32
-	Prefetch           uint64
+	Prefetch, Scatter  uint32
+}
+
+type BabyStep struct {
+	Key       View
+	Second    Operand
+	Diagonals [MaxGiants]int32
+	Galois    uint64
+}
+
+type BabyStepsArgs struct {
+	Batch                         Batch
+	Dst, Src, Extended, Diagonals View
+	Steps, Digits, Raise          Address
+	Special                       uint64
+	StepCount, GiantCount         uint32
+	UniformCount, DigitCount      uint32
+	LogRun                        uint64
+}
+
+type InterleaveArgs struct {
+	Batch         Batch
+	Dst, Src      View
+	First, LogRun uint32
 }
 
 type SumArgs struct {

@@ -6,6 +6,7 @@
 #include "fft.cuh"
 #include "keyswitch.cuh"
 #include "lift.cuh"
+#include "linear.cuh"
 #include "noise.cuh"
 #include "ntt.cuh"
 #include "sum.cuh"

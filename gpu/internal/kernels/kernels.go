@@ -27,13 +27,15 @@ type Kernel uint8
 
 // The kernels.
 const (
-	CopyRows Kernel = iota
+	BabySteps Kernel = iota
+	CopyRows
 	Decode
 	Dot
 	Eval
 	Extend
 	FFT
 	Fill
+	Interleave
 	KeySwitch
 	LiftIntegers
 	LiftScaled
@@ -53,7 +55,7 @@ const (
 )
 
 var names = [Count]string{
-	"copy_rows", "decode", "dot", "eval", "extend_coefficients", "fft", "fill", "key_switch",
+	"baby_steps", "copy_rows", "decode", "dot", "eval", "extend_coefficients", "fft", "fill", "interleave", "key_switch",
 	"lift_integers", "lift_scaled", "lift_unfinished", "noise",
 	"ntt_forward_columns", "ntt_forward_rows", "ntt_inverse_columns", "ntt_inverse_rows",
 	"pack", "sum", "sum_inverse_rows", "tensor", "unpack",

@@ -4,8 +4,8 @@
 // A block owns one chunk, and takes the digits a group at a time. First each warp
 // transforms a digit, or draws one of the key's uniform half, into shared memory.
 // Then each thread sums the products for one entry in 128 bits, so it reduces once
-// per group. The result is x / P + add over a ciphertext prime; over a special
-// prime, its inverse transform is started.
+// per group. The result is x / P + add over a ciphertext prime, and x over a special
+// one. Over the primes that the division removes, its inverse transform is started.
 #pragma once
 #include "operand.cuh"
 
@@ -17,11 +17,12 @@ struct KeySwitchArgs {
   Operand key[2];
   const u64 *digits;
   const Factor *divide; // 1 / P, by prime
-  u64 special;
+  u64 special, gone;
   u32 digit_count;
   u32 group;        // digits at a time, at most 8
   u32 key_slabs[2]; // for a uniform half, the slab of the group's first digit
-  u64 prefetch;     // whether the key is in device memory
+  u32 prefetch;     // whether the key is in device memory
+  u32 scatter;      // for a giant step: x + add is not divided, but permuted as in eval.cuh and added to dst
 };
 
 // Leaves a digit's entries, below 3q, in the warp's slab.
@@ -74,7 +75,7 @@ KERNEL(key_switch, KeySwitchArgs, 256, 3) {
     for (u32 half = 0; half < 2 && mirrored < count; half++) {
       const Operand &key = a.key[half];
       if (key.kind == UNIFORM)
-        draw_uniform(a.key_slabs[half] + mirrored, key.stream, first + mirrored, i, c.index, p.q, p.word.value);
+        draw_uniform(a.key_slabs[half] + mirrored, key.stream, first + mirrored, i, c.index * 32 + lane(), p.q, p.word.value);
       else if (a.prefetch)
         prefetch_l2(key.stored.polys.row(first + mirrored, i, log_n) + c.index * 256 + lane() * 8);
     }
@@ -90,14 +91,25 @@ KERNEL(key_switch, KeySwitchArgs, 256, 3) {
   }
 
   Wide f(p);
+  u32 j = c.index * 256 + threadIdx.x;
+  if (a.scatter) {
+    u32 to = galois_source(a.scatter, j, log_n);
+    u64 &first = a.dst.row(0, i, log_n)[to], &second = a.dst.row(1, i, log_n)[to];
+    u64 add[2] = {first + a.add[0].row(0, i, log_n)[j], second};
+    first = f.canonical(f.add(sum[0], add[0])), second = f.canonical(f.add(sum[1], add[1]));
+    return;
+  }
   if (!(a.special >> i & 1)) {
-    u32 j = c.index * 256 + threadIdx.x;
     Factor divide = load(a.divide + i);
     u64 add[2];
 #pragma unroll
     for (int half = 0; half < 2; half++) add[half] = a.add[half].base ? a.add[half].row(c.k, i, log_n)[j] : 0;
 #pragma unroll
-    for (int half = 0; half < 2; half++) a.dst.row(2 * c.k + half, i, log_n)[j] = f.canonical(f.scale(sum[half], divide, add[half]));
+    for (int half = 0; half < 2; half++) sum[half] = f.scale(sum[half], divide, add[half]);
+  }
+  if (!(a.gone >> i & 1)) {
+#pragma unroll
+    for (int half = 0; half < 2; half++) a.dst.row(2 * c.k + half, i, log_n)[j] = f.canonical(sum[half]);
     return;
   }
   my_entry(0) = f.canonical(sum[0]), my_entry(1) = f.canonical(sum[1]);

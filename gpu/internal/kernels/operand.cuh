@@ -21,12 +21,12 @@ struct Operand {
 
 const u32 RETRY_LANES = 64;
 
-// Draws a chunk of a uniform polynomial into a slab of shared memory. A block
-// of the cipher is eight neighbouring entries, so they must be redealt anyway.
-OUTLINE void draw_uniform(u32 slab, const Stream &s, u32 m, u32 i, u32 chunk, u64 q, u64 threshold) {
+// Each lane draws a block of a uniform polynomial into its part of a slab of shared
+// memory. A block is eight neighbouring entries, so they must be redealt anyway.
+OUTLINE void draw_uniform(u32 slab, const Stream &s, u32 m, u32 i, u32 block, u64 q, u64 threshold) {
   for (u32 missing = 0xff; missing; i += RETRY_LANES) {
     u64 words[8];
-    chacha(words, s, m, i, chunk * 32 + lane());
+    chacha(words, s, m, i, block);
     EACH(e) {
       unsigned __int128 product = (unsigned __int128)words[e] * q;
       if (missing >> e & 1 && (u64)product >= threshold) {
@@ -42,7 +42,7 @@ INLINE void fetch(u64 (&x)[8], const Operand &o, Chunk c, u32 i, const Prime &p,
   u32 m = divide(c.k, o.repeat), first = opaque(c.entry(0));
   if (o.kind == UNIFORM) {
     __syncwarp();
-    draw_uniform(warp(), o.stream, m, i, c.index, p.q, p.word.value);
+    draw_uniform(warp(), o.stream, m, i, c.index * 32 + lane(), p.q, p.word.value);
     __syncwarp();
     EACH(e) x[e] = slot<32, 1 + 32>(warp(), e);
     return;
