@@ -35,7 +35,7 @@ func (m Meta) MarshalBinary() ([]byte, error) {
 	})
 }
 
-// UnmarshalBinary decodes a Meta of one of Presets. It is safe on any bytes, but
+// UnmarshalBinary decodes a Meta of a preset that PresetByName knows. It is safe on any bytes, but
 // believes the bounds, so use it only on what this node stored.
 func (m *Meta) UnmarshalBinary(data []byte) error {
 	var s storedMeta

@@ -106,7 +106,7 @@ func TestBootstrappingStaysWithinItsBound(t *testing.T) {
 	}
 }
 
-// The long test takes about ten minutes of one core, and seconds on a GPU with the cuda tag.
+// The long test takes about a quarter of an hour of one core. With the cuda tag it runs on the GPU.
 func TestBootstrappingStaysWithinItsBoundAtFullSize(t *testing.T) {
 	if os.Getenv("WITAN_LONG") == "" {
 		t.Skip("set WITAN_LONG=1")

@@ -1,4 +1,5 @@
-// Package ckks encodes real and complex numbers, for approximate computation.
+// Package ckks encodes real and complex numbers, for approximate computation, and
+// bootstraps them.
 //
 // An encoder takes a Meta from [schemes.Setting.CKKS], refuses values beyond its
 // Bound, and pads with zeros. A decoder fills its slice with the first values.

@@ -13,7 +13,7 @@ import (
 // Chebyshev returns Σ coefficients[k]·T_k(x/radius), slot by slot, for real slots
 // whose Bound is at most radius. With n coefficients it takes ⌈log₂ n⌉ steps of
 // Depth, and one more unless radius is 1. It needs a preset whose levels all have
-// one scale, as those of [schemes.Presets] do.
+// one scale, as witan's do.
 func Chebyshev(ev *schemes.Evaluator, x *schemes.Ciphertext, radius float64, coefficients []float64, keys *schemes.Keys) (*schemes.Ciphertext, error) {
 	m := x.Meta()
 	if m.Scheme() != schemes.CKKS || len(coefficients) < 2 {

@@ -6,7 +6,7 @@
 // moves them back. The slim order takes the inverse transform first instead.
 //
 // A pass is right to few bits, so further ones bootstrap what the earlier ones
-// missed, magnified (Bae, Cheon, Cho, Kim and Kim, "META-BTS", ePrint 2022/1167).
+// missed, magnified (Bae et al., "META-BTS").
 //
 // Every constant comes from big floats or from correctly rounded operations that no
 // compiler may fuse, so that all processors compute the same bits.
