@@ -105,7 +105,7 @@ func TestAnExternalComputationNeedsTrustAndItsDeclaredBound(t *testing.T) {
 func TestKeysThatCannotExistAreRefusedInThePlan(t *testing.T) {
 	sums, products := schemes.Presets()[0], schemes.Presets()[1]
 	for words, needs := range map[string]compute.Needs{
-		"one of schemes.Presets": {},
+		"a preset from schemes.PresetByName": {},
 		"no evaluation keys":     {Preset: sums},
 		"element 4 at level 2":   {Preset: products, Galois: map[uint64]int{4: 2}},
 		"key at level 9":         {Preset: products, Relinearization: 9},
