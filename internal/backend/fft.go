@@ -35,7 +35,7 @@ func (f *FFT) Forward(w []complex128) {
 		for b, root := range f.Roots[m : 2*m] {
 			x, y := w[2*b*half:][:half], w[(2*b+1)*half:][:half]
 			for j := range x {
-				t := multiply(y[j], real(root), imag(root))
+				t := Multiply(y[j], real(root), imag(root))
 				x[j], y[j] = x[j]+t, x[j]-t
 			}
 		}
@@ -48,14 +48,15 @@ func (f *FFT) Inverse(w []complex128) {
 		for b, root := range f.Roots[m : 2*m] {
 			x, y := w[2*b*half:][:half], w[(2*b+1)*half:][:half]
 			for j := range x {
-				x[j], y[j] = x[j]+y[j], multiply(x[j]-y[j], real(root), -imag(root))
+				x[j], y[j] = x[j]+y[j], Multiply(x[j]-y[j], real(root), -imag(root))
 			}
 		}
 	}
 }
 
-// multiply rounds each product: the conversions forbid the compiler to fuse.
-func multiply(z complex128, re, im float64) complex128 {
+// Multiply returns z·(re + i·im), the same on every processor. It rounds each product:
+// the conversions forbid the compiler to fuse.
+func Multiply(z complex128, re, im float64) complex128 {
 	return complex(float64(real(z)*re)-float64(imag(z)*im), float64(real(z)*im)+float64(imag(z)*re))
 }
 
