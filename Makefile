@@ -15,7 +15,7 @@ CUDA_ENV = CGO_ENABLED=1 \
 # nvcc puts a hash of the checkout's path in private names, which must not reach the committed file.
 # A kernel whose name ends in _by_N runs in clusters of N blocks, which compute_75 cannot say.
 COMPILE = $(CUDA_HOME)/bin/nvcc -ptx -arch=compute_75 -std=c++17 --fmad=false -o $(1).raw $(KERNELS)/$*.cu && \
-	sed -e 's/^\.version .*/.version 7.8/' -e 's/_INTERNAL_[0-9a-f]\{8\}_/_INTERNAL_00000000_/g' -e '/^$$/d' \
+	sed -e 's/^\.version .*/.version 7.8/' -e 's/_INTERNAL_[0-9a-f]\{8\}_/_INTERNAL_00000000_/g' -e '/^$$/d' -e '/used_bytes_mask/d' \
 	-e '/^\.visible \.entry /h' -e '/^\.minnctapersm /{p;g;/_by_/!d;s,.*_by_\([0-9]*\).*,//sm_90 .reqnctapercluster \1,;}' $(1).raw >$(1) && rm $(1).raw
 UNITS := kernels torus
 

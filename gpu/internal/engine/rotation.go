@@ -56,6 +56,7 @@ func (r *ring) setRotor(key *rotationKey, i int) (roots []uint64) {
 	}
 	key.args.Primes[key.shape.Basis.Rank(i)] = kernels.RotorPrime{
 		Prime: kernels.Prime{Q: q, Inverse: 1 / float64(q)}, Montgomery: -inverse, Index: uint64(i),
+		Twice: uint32(2 * q), MinusTwice: -uint32(2 * q), MinusQ: -uint32(q),
 	}
 	key.scale[i] = backend.MulMod(r.inverseN[i], -q%q, q)
 	stored := func(w uint64) []uint64 { return []uint64{w, factor(w, q).Shoup} }
@@ -104,7 +105,7 @@ func (t *torus) LoadRotationKey(key backend.RotationKey, first int, columns []ba
 type layout struct {
 	kernels.Launch
 	overflowBytes int // of device memory, in place of shared memory
-	time          int // on the scale of Plan.Time
+	time          int // on the scale of Plan.Times
 }
 
 // clusters is how many run at once with a block on each multiprocessor. A cluster stays
@@ -132,7 +133,9 @@ func (t *torus) lay(i int, key *rotationKey, count int) (l layout, ok bool) {
 		shared, l.overflowBytes = shared-work, blocks*work
 	}
 	l.Launch = kernels.Launch{Kernel: kernels.Rotate + kernels.Kernel(i), X: blocks, Y: 1, Threads: polys * n / 8 / plan.Cluster, SharedWords: shared / 8}
-	l.time = ceilDiv(blocks/plan.Cluster, t.clusters(plan)) * plan.Time
+	for each := ceilDiv(blocks/plan.Cluster, t.clusters(plan)); each > 0; each -= len(plan.Times) {
+		l.time += plan.Times[min(each, len(plan.Times))-1]
+	}
 	return l, plan.Kind == key.kind && shared <= t.limits.SharedBytes && (plan.Cluster == 1 || t.limits.Clusters)
 }
 

@@ -280,7 +280,7 @@ func TestTorusKernelsLoadAlone(t *testing.T) {
 	}
 }
 
-// BenchmarkTorusPlans gives the times in kernels.Rotations: one block on each multiprocessor.
+// BenchmarkTorusPlans gives the times in kernels.Rotations.
 func BenchmarkTorusPlans(b *testing.B) {
 	for number, kind := range backend.RotationKinds {
 		r := newRandomTorus(b, open(b, 0), kindParams(b, kind))
@@ -290,7 +290,8 @@ func BenchmarkTorusPlans(b *testing.B) {
 			if plan.Kind != number {
 				continue
 			}
-			for _, count := range []int{1, card.clusters(plan) * plan.Group} {
+			for each := range plan.Times {
+				count := (each + 1) * card.clusters(plan) * plan.Group
 				op := firstOf(all, count)
 				l, ok := card.lay(i, op.Key.(*rotationKey), count)
 				if !ok {

@@ -48,10 +48,13 @@ template <class K, int cluster, int group, int window, bool roomy> struct Rotato
   typedef typename F::Root Root;
   typedef Vector<Value> Values;
   typedef Value Eight[8];
+  typedef Eight Sums[K::primes][group]; // the accumulator
   typedef typename F::Digit Digits[group][K::levels][8];
 
   static constexpr int n = K::n, width = Values::size;
   static constexpr int vectors = 8 / width * K::rows * K::choices; // of the key, per thread, step and prime
+  // A block of 1,024 threads has 64 registers for each. Unrolled, they would spill more than L2 holds.
+  static constexpr bool cramped = K::threads / cluster == 1024;
   static_assert(vectors % window == 0, "the window must come round in each step");
 
   // A gap of 16 bytes after every 128 keeps each round's accesses on different banks.
@@ -68,7 +71,6 @@ template <class K, int cluster, int group, int window, bool roomy> struct Rotato
   Value *work; // [group][rows][row_size], and in a cluster the results: [group][polys][8][share]
   const Values *key;
   Values ahead[window];
-  Eight sums[K::primes][group];
 
   INLINE explicit Rotator(const RotationArgs &args) : a(args) {
     first = blockIdx.x / cluster * group, poly = threadIdx.x / share, local = threadIdx.x % share;
@@ -146,7 +148,8 @@ template <class K, int cluster, int group, int window, bool roomy> struct Rotato
     constexpr bool leaves = cluster > 1 && stride == n / 8;
     F own = f;
     if (stride == n / 8) own.tidying = NEVER;
-    UNROLLED(c, group) UNROLLED(level, K::levels) {
+#pragma unroll(cramped ? 1 : K::levels)
+    for (int level = 0; level < K::levels; level++) UNROLLED(c, group) {
       Eight v;
       if (stride == n / 8) {
         EACH(e) v[e] = f.from_digit(digits[c][level][e]);
@@ -213,7 +216,8 @@ template <class K, int cluster, int group, int window, bool roomy> struct Rotato
       else
         t[c][0] = mask[2 * step], t[c][1] = mask[2 * step + 1], t[c][2] = t[c][0] + t[c][1];
     }
-    UNROLLED(i, 8 / width) {
+#pragma unroll(cramped ? 1 : 8 / width)
+    for (int i = 0; i < 8 / width; i++) {
       typename F::Sum inner[group][K::choices][width];
       UNROLLED(r, K::rows) {
         Values digit[group];
@@ -236,7 +240,7 @@ template <class K, int cluster, int group, int window, bool roomy> struct Rotato
     key += vectors * K::threads;
   }
 
-  INLINE auto centred(int c, int e) const {
+  INLINE auto centred(const Sums &sums, int c, int e) const {
     if constexpr (K::primes == 1) {
       return F(a.primes[0]).centred(sums[0][c][e]);
     } else {
@@ -247,11 +251,11 @@ template <class K, int cluster, int group, int window, bool roomy> struct Rotato
     }
   }
 
-  INLINE void step(u32 index) {
+  INLINE void step(Sums &sums, u32 index) {
     Digits digits;
     Gadget gadget = {K::levels, K::bits, K::dropped};
     UNROLLED(c, group) EACH(e) {
-      auto x = centred(c, e);
+      auto x = centred(sums, c, e);
       UNROLLED(level, K::levels) digits[c][level][e] = gadget.digit<typename F::Digit>(x, level);
     }
 #pragma unroll 1
@@ -263,17 +267,12 @@ template <class K, int cluster, int group, int window, bool roomy> struct Rotato
       __syncthreads();
       multiply(f, roots, index, v);
       inverse<n / 8>(f, roots, v);
-      // The primes take turns in first place, since registers cannot be indexed.
-      UNROLLED(c, group) EACH(e) {
-        Value sum = f.accumulate(sums[0][c][e], v[c][e]);
-        sums[0][c][e] = sums[K::primes - 1][c][e];
-        sums[K::primes - 1][c][e] = sum;
-      }
+      UNROLLED(c, group) EACH(e) sums[p][c][e] = f.accumulate(sums[p][c][e], v[c][e]);
     }
   }
 
   // Follows Params.Exponents, and sets the accumulator.
-  INLINE void start() {
+  INLINE void start(Sums &sums) {
     u32 shift = 31 - K::log_n + a.coarse;
     if (threadIdx.x < group) exponents[threadIdx.x].halves = exponents[threadIdx.x].odd = 0;
     if (cluster > 1 && threadIdx.x < 2) mailboxes[threadIdx.x].open();
@@ -306,9 +305,10 @@ template <class K, int cluster, int group, int window, bool roomy> struct Rotato
   INLINE void run() {
     await_earlier_kernels();
     UNROLLED(i, window) ahead[i] = load_once(key + i * K::threads);
-    start();
+    Sums sums;
+    start(sums);
 #pragma unroll 1
-    for (u32 i = 0; i < (K::choices == 1 ? a.dimension : a.dimension / 2); i++) step(i);
+    for (u32 i = 0; i < (K::choices == 1 ? a.dimension : a.dimension / 2); i++) step(sums, i);
     UNROLLED(c, group) UNROLLED(p, K::primes) if (first + c < a.count) {
       u64 *dst = a.dst.row((first + c) * K::polys + poly, a.primes[p].index, K::log_n);
       EACH(e) dst[place + e * (n / 8)] = F(a.primes[p]).canonical(sums[p][c][e]);

@@ -4,6 +4,7 @@
 // `twist` the outer one, and `finish` makes a value of that for the inverse transform.
 // The key is stored times 1/N, and times whatever factor these divide by.
 #pragma once
+#include "cluster.cuh"
 #include "gadget.cuh"
 #include "modular.cuh"
 
@@ -11,6 +12,8 @@ struct alignas(16) RotorPrime {
   Prime prime;
   u64 montgomery; // −1/q modulo 2^64
   u64 index;      // among the ring's primes
+  // 2q, −2q and −q in a word. Left to derive them, the compiler does so in every butterfly.
+  u32 twice, minus_twice, minus_q;
 };
 
 // A prime below 2^30, in single words. Values are below 4q in a forward transform,
@@ -23,13 +26,12 @@ struct SmallRotor {
     u32 value, shoup;
   };
   static constexpr bool is_wide = false;
-  u32 q, minus_q, montgomery, tidying = NEVER;
+  u32 q, twice, minus_twice, minus_q, montgomery, tidying = NEVER;
 
-  INLINE explicit SmallRotor(const RotorPrime &p) : q(p.prime.q), minus_q(-q), montgomery(p.montgomery) {}
+  INLINE explicit SmallRotor(const RotorPrime &p) : q(p.prime.q), twice(p.twice), minus_twice(p.minus_twice), minus_q(p.minus_q), montgomery(p.montgomery) {}
 
-  static INLINE u32 fold(u32 x, u32 m) { return umin(x, x - m); }
-  INLINE u32 tidy(u32 x) const { return fold(x, 2 * q); }
-  INLINE u32 canonical(u32 x) const { return fold(tidy(x), q); }
+  INLINE u32 tidy(u32 x) const { return umin(x, x + minus_twice); }
+  INLINE u32 canonical(u32 x) const { return umin(tidy(x), tidy(x) + minus_q); }
   INLINE u32 scale(u32 x, Root w) const { return x * w.value + __umulhi(x, w.shoup) * minus_q; }
   // Takes below 9q² to below 4q.
   INLINE u32 shrink(u64 x) const { return (x + (u64)((u32)x * montgomery) * q) >> 32; }
@@ -37,11 +39,11 @@ struct SmallRotor {
   INLINE void forward(u32 &x, u32 &y, Root w) const {
     u32 t = scale(y, w), u = tidy(x);
     x = u + t;
-    y = u + 2 * q - t;
+    y = u + twice - t;
   }
   INLINE u32 before_inverse(u32 x) const { return x; }
   INLINE void inverse(u32 &x, u32 &y, Root w) const {
-    u32 difference = x + 2 * q - y;
+    u32 difference = x + twice - y;
     x = tidy(x + y);
     y = scale(difference, w);
   }

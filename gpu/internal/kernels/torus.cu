@@ -9,10 +9,17 @@ typedef Kind<NarrowRotor, 11, 1, 50, 1, 1, 22, true> Int4;
 typedef Kind<NarrowRotor, 11, 1, 50, 1, 2, 15, true> Lut;
 typedef Kind<WideRotor, 12, 2, 53, 1, 2, 34, false> Squash;
 
-// Rotations in torus.go lists the same plans. The last figure is how many blocks
-// must fit a multiprocessor's registers.
-ROTATION(rotate_gate_g1_w24_b1, Gate, 1, 1, 24, false, 1)
-ROTATION(rotate_gate_g2_w6_b2, Gate, 1, 2, 6, false, 2)
-ROTATION(rotate_int4_g1_w12_b1, Int4, 1, 1, 12, false, 1)
-ROTATION(rotate_lut_g1_w8_b1_roomy, Lut, 1, 1, 8, true, 1)
-ROTATION(rotate_squash_g1_w1_b1_roomy, Squash, 1, 1, 1, true, 1)
+// Rotations in torus.go lists the same plans. After the kind come Rotator's cluster,
+// group, window and roomy, and the blocks that must fit a multiprocessor's registers.
+ROTATION(rotate_gate_by_4, Gate, 4, 1, 48, false, 1)
+ROTATION(rotate_gate, Gate, 1, 1, 12, false, 2)
+ROTATION(rotate_gate_twos, Gate, 1, 2, 6, false, 2)
+ROTATION(rotate_int4_by_8, Int4, 8, 1, 24, false, 1)
+ROTATION(rotate_int4, Int4, 1, 1, 12, false, 1)
+ROTATION(rotate_int4_twos, Int4, 1, 2, 6, false, 1)
+ROTATION(rotate_lut_by_8, Lut, 8, 1, 24, false, 1)
+ROTATION(rotate_lut, Lut, 1, 1, 8, true, 1)
+ROTATION(rotate_lut_twos, Lut, 1, 2, 4, false, 1)
+ROTATION(rotate_squash_by_8, Squash, 8, 1, 16, false, 1)
+ROTATION(rotate_squash_by_2, Squash, 2, 1, 2, false, 1)
+ROTATION(rotate_squash, Squash, 1, 1, 1, true, 1)

@@ -50,18 +50,25 @@ type Plan struct {
 	Group   int // ciphertexts that share a block
 	// Roomy plans work in device memory if shared memory is too small.
 	Roomy bool
-	// Time is how long an H100 takes with one block on each multiprocessor, in
-	// tenths of a microsecond a step. Only the ratios matter.
-	Time int
+	// Times is how long an H100 takes with 1, 2, … blocks on each multiprocessor, up to
+	// as many as fit, in tenths of a microsecond a step. Only the ratios matter.
+	Times []int
 }
 
 // Rotations lists the plans that torus.cu compiles.
 var Rotations = [...]Plan{
-	{"rotate_gate_g1_w24_b1", 0, 1, 1, false, 1},
-	{"rotate_gate_g2_w6_b2", 0, 1, 2, false, 1},
-	{"rotate_int4_g1_w12_b1", 1, 1, 1, false, 1},
-	{"rotate_lut_g1_w8_b1_roomy", 2, 1, 1, true, 1},
-	{"rotate_squash_g1_w1_b1_roomy", 3, 1, 1, true, 1},
+	{Name: "rotate_gate_by_4", Kind: 0, Cluster: 4, Group: 1, Times: []int{25, 25, 37, 37}},
+	{Name: "rotate_gate", Kind: 0, Cluster: 1, Group: 1, Times: []int{44, 67}},
+	{Name: "rotate_gate_twos", Kind: 0, Cluster: 1, Group: 2, Times: []int{75, 124}},
+	{Name: "rotate_int4_by_8", Kind: 1, Cluster: 8, Group: 1, Times: []int{24, 26, 42, 42}},
+	{Name: "rotate_int4", Kind: 1, Cluster: 1, Group: 1, Times: []int{77}},
+	{Name: "rotate_int4_twos", Kind: 1, Cluster: 1, Group: 2, Times: []int{144}},
+	{Name: "rotate_lut_by_8", Kind: 2, Cluster: 8, Group: 1, Times: []int{45, 50, 71, 71}},
+	{Name: "rotate_lut", Kind: 2, Cluster: 1, Group: 1, Roomy: true, Times: []int{121}},
+	{Name: "rotate_lut_twos", Kind: 2, Cluster: 1, Group: 2, Times: []int{222}},
+	{Name: "rotate_squash_by_8", Kind: 3, Cluster: 8, Group: 1, Times: []int{140}},
+	{Name: "rotate_squash_by_2", Kind: 3, Cluster: 2, Group: 1, Times: []int{390}},
+	{Name: "rotate_squash", Kind: 3, Cluster: 1, Group: 1, Roomy: true, Times: []int{1800}},
 }
 
 // Sizes that the kernels fix.
@@ -120,8 +127,9 @@ type DecomposeArgs struct {
 }
 
 type RotorPrime struct {
-	Prime             Prime
-	Montgomery, Index uint64
+	Prime                        Prime
+	Montgomery, Index            uint64
+	Twice, MinusTwice, MinusQ, _ uint32
 }
 
 type RotationArgs struct {
