@@ -24,7 +24,11 @@ func collective(t *testing.T, preset string, parties int) *fixture {
 
 func TestUnderCollectiveKeys(t *testing.T) {
 	for _, preset := range tfhe.Presets() {
-		for _, parties := range []int{2, 4, 16} {
+		groups := []int{2, 4, 16}
+		if one, ok := map[string]int{tfhe.GatePreset: 16, tfhe.NibblePreset: 4}[preset.Name()]; ok && !long {
+			groups = []int{one} // ceremonies are most of a short run, and lut has gates and tables for every group
+		}
+		for _, parties := range groups {
 			t.Run(fmt.Sprintf("%s/%d", preset.Name(), parties), func(t *testing.T) {
 				f := collective(t, preset.Name(), parties)
 				run := func(name string, test func(*fixture)) { t.Run(name, func(t *testing.T) { test(f.in(t)) }) }
@@ -88,7 +92,7 @@ func testTruthTables(f *fixture) {
 func testRelease(f *fixture) {
 	bits := []uint8{0, 0, 1, 0, 0, 1, 1, 1, uint8(f.Setting().Parties / 4 % 2)}
 	same(f, "released bits", must(f.group.Release(f.Context(), f.encrypt(tfhe.Bit, bits))), bits)
-	if s := f.Setting(); s.Preset.Name() == tfhe.NibblePreset && (long || s.Parties == tfhe.MaxParties) {
+	if f.Setting().Preset.Name() == tfhe.NibblePreset {
 		nibbles := digits(nil, 0xfedcba9876543210, 4, 16)
 		same(f, "released nibbles", must(f.group.Release(f.Context(), f.encrypt(tfhe.Nibble, nibbles))), nibbles)
 	}

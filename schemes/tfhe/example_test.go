@@ -28,7 +28,7 @@ func Example() {
 
 	sent := must(ev.Encrypt(keys, tfhe.Bit, []uint8{0, 1, 0, 1, 0, 1, 1, 1, 1}))
 	outputs := must(ev.Run(context.Background(), keys, p, must(ev.Unpack(sent))))
-	fmt.Println(must(ev.Decrypt(secret, outputs[0])))
+	fmt.Printf("%d\n", must(ev.Decrypt(secret, outputs[0])))
 	// Output:
 	// 4 rotations in 2 layers
 	// [1 0 0 1 1 1]

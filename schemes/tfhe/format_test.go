@@ -68,7 +68,7 @@ func TestRerandomizingChangesEveryMaskAndNoValue(t *testing.T) {
 	squashed := must(f.Squash(t.Context(), f.keys, f.run(p)[0]))
 	defer squashed.Free()
 	w := opaque.Of(f.Release()).Begin()
-	defer w.End()
+	defer func() { must(0, w.End()) }()
 	var seen [][]byte
 	for _, seed := range [][32]byte{{1}, {2}, {1}} {
 		s := opaque.Of(squashed).Rerandomized(w, opaque.Of(f.group.Holders.Keys.Public), &seed)

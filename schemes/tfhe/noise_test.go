@@ -112,8 +112,8 @@ func testNoise(f *fixture) {
 	f.near("rotation's output", f.errorsOf(out, want), out.Meta().Variance)
 	f.near("rotation's input", f.errorsAtRotation(out, want, 0), noise.Before(out.Meta().Variance, 0))
 
-	// A squash is slow, and a deviation needs many. In a short run, one preset measures it for each group.
-	if long || ring.Name == map[int]string{2: tfhe.TablePreset, 4: tfhe.NibblePreset, 16: tfhe.GatePreset}[ring.Parties] {
+	// A squash is slow, and a deviation needs many. A short run measures it once for each preset.
+	if long || !ring.Tables || ring.Parties == 2 {
 		f.near("squash", f.squashErrors(out.Slice(0, sized(128, 512)), want[:sized(128, 512)]), noise.Squash)
 	}
 	if !ring.Tables {
