@@ -10,9 +10,10 @@ CUDA_ENV = CGO_ENABLED=1 \
 	CGO_CFLAGS="-O2 -Wno-deprecated-declarations -I$(CURDIR)/gpu/internal/cuda/include $(TOOLKIT:%=-I%/include)" \
 	CGO_LDFLAGS="$(TOOLKIT:%=-L%/lib64/stubs) $(TOOLKIT:%=-L%/lib/stubs)"
 
-# Fused multiply-adds would round differently from the CPU. The kernels use nothing
-# newer than PTX 7.8 (8.1 in clusters), and saying so lets every CUDA 12 driver load them.
-# nvcc puts a hash of the checkout's path in private names, which must not reach the committed file.
+# Fused multiply-adds would round differently from the CPU. But for a hint that is dropped
+# here, the kernels use nothing newer than PTX 7.8 (8.1 in clusters), and saying so lets
+# every CUDA 12 driver load them. nvcc puts a hash of the checkout's path in private names,
+# which must not reach the committed file.
 # A kernel whose name ends in _by_N runs in clusters of N blocks, which compute_75 cannot say.
 COMPILE = $(CUDA_HOME)/bin/nvcc -ptx -arch=compute_75 -std=c++17 --fmad=false -o $(1).raw $(KERNELS)/$*.cu && \
 	sed -e 's/^\.version .*/.version 7.8/' -e 's/_INTERNAL_[0-9a-f]\{8\}_/_INTERNAL_00000000_/g' -e '/^$$/d' -e '/used_bytes_mask/d' \

@@ -132,8 +132,8 @@ func TestTorusEveryPlanEqualsTheCPU(t *testing.T) {
 			ours, oracle := newRandomTorus(t, open(t, 0), p), newRandomTorus(t, cpu.New(), p)
 			op, oracleOp := ours.rotation(kind, dimension, count), oracle.rotation(kind, dimension, count)
 			card := ours.Torus.(*torus)
-			for i, limits := range []kernels.Limits{card.limits, turing} {
-				op.Coarse, oracleOp.Coarse, card.limits = i*backend.MaxCoarse, i*backend.MaxCoarse, limits
+			for coarse, limits := range map[int]kernels.Limits{0: card.limits, backend.MaxCoarse: turing} {
+				op.Coarse, oracleOp.Coarse, card.limits = coarse, coarse, limits
 				oracle.must(oracle.Rotate(oracleOp))
 				want, ran := oracle.read(oracleOp.Dst), 0
 				for i, plan := range kernels.Rotations {
@@ -142,6 +142,8 @@ func TestTorusEveryPlanEqualsTheCPU(t *testing.T) {
 						ours.must(card.rotate(op, func(*rotationKey, int) layout { return l }))
 						expectEqual(t, plan.Name, ours.read(op.Dst), want)
 						ran++
+					} else if plan.Kind == number && limits.SharedBytes >= 227<<10 && limits.Clusters {
+						t.Errorf("%s does not fit even an H100", plan.Name)
 					}
 				}
 				if ran == 0 {

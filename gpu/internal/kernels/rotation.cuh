@@ -36,7 +36,7 @@ struct RotationArgs {
 
 // What a sample switched to the modulus 2N becomes.
 struct alignas(16) Exponents {
-  u32 halves, odd; // the rounding errors sum to 2·halves + odd: shared memory adds only words quickly
+  u32 halves, odd;           // the rounding errors sum to 2·halves + odd; shared memory adds only words quickly
   unsigned short mask[1024]; // negated
 };
 

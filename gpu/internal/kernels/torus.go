@@ -57,18 +57,17 @@ type Plan struct {
 
 // Rotations lists the plans that torus.cu compiles.
 var Rotations = [...]Plan{
-	{Name: "rotate_gate_by_4", Kind: 0, Cluster: 4, Group: 1, Times: []int{25, 25, 37, 37}},
+	{Name: "rotate_gate_by_4", Kind: 0, Cluster: 4, Group: 1, Times: []int{24, 26, 35, 37}},
 	{Name: "rotate_gate", Kind: 0, Cluster: 1, Group: 1, Times: []int{44, 67}},
-	{Name: "rotate_gate_twos", Kind: 0, Cluster: 1, Group: 2, Times: []int{75, 124}},
-	{Name: "rotate_int4_by_8", Kind: 1, Cluster: 8, Group: 1, Times: []int{24, 26, 42, 42}},
-	{Name: "rotate_int4", Kind: 1, Cluster: 1, Group: 1, Times: []int{77}},
-	{Name: "rotate_int4_twos", Kind: 1, Cluster: 1, Group: 2, Times: []int{144}},
+	{Name: "rotate_gate_twos", Kind: 0, Cluster: 1, Group: 2, Times: []int{75, 126}},
+	{Name: "rotate_int4_by_8", Kind: 1, Cluster: 8, Group: 1, Times: []int{25, 26, 43, 43}},
+	{Name: "rotate_int4", Kind: 1, Cluster: 1, Group: 1, Times: []int{75}},
+	{Name: "rotate_int4_twos", Kind: 1, Cluster: 1, Group: 2, Times: []int{141}},
 	{Name: "rotate_lut_by_8", Kind: 2, Cluster: 8, Group: 1, Times: []int{45, 50, 71, 71}},
 	{Name: "rotate_lut", Kind: 2, Cluster: 1, Group: 1, Roomy: true, Times: []int{121}},
-	{Name: "rotate_lut_twos", Kind: 2, Cluster: 1, Group: 2, Times: []int{222}},
-	{Name: "rotate_squash_by_8", Kind: 3, Cluster: 8, Group: 1, Times: []int{140}},
-	{Name: "rotate_squash_by_2", Kind: 3, Cluster: 2, Group: 1, Times: []int{390}},
-	{Name: "rotate_squash", Kind: 3, Cluster: 1, Group: 1, Roomy: true, Times: []int{1800}},
+	{Name: "rotate_lut_twos", Kind: 2, Cluster: 1, Group: 2, Times: []int{221}},
+	{Name: "rotate_squash_by_8", Kind: 3, Cluster: 8, Group: 1, Times: []int{137}},
+	{Name: "rotate_squash", Kind: 3, Cluster: 1, Group: 1, Roomy: true, Times: []int{881}},
 }
 
 // Sizes that the kernels fix.
