@@ -6,6 +6,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/witan-fhe/witan/internal/cpu"
@@ -90,38 +91,47 @@ func (report *CPUReport) measure(ctx context.Context, set Set, instructions []st
 		kind, suffix, names = "keyswitch", "", []string{"relinearize", "rotate"}
 		ours, theirs = func(f *fixture, name string) call { return call{run: f.scheme(name)} }, (*peer).keySwitch
 	}
-	var reference *peer
+	reference := sync.OnceValue(func() *peer { return newPeer(fixtures[0]) })
+	begin := sync.OnceFunc(func() { o.begin(set) })
 	for _, name := range names {
-		var rows []Ratio
-		for _, unit := range instructions {
-			rows = append(rows, Ratio{Kind: kind, Instructions: unit, Set: set.Name, Operation: name + suffix})
+		row := func(kind, unit string) Ratio {
+			return Ratio{Kind: kind, Instructions: unit, Set: set.Name, Operation: name + suffix}
 		}
-		rows = append(rows, Ratio{Kind: "cores", Instructions: instructions[0], Set: set.Name, Operation: name + suffix})
-		if !slices.ContainsFunc(rows, func(r Ratio) bool { return o.keeps(r.Name()) }) {
-			continue
+		add := func(r Ratio, ours, reference float64) {
+			if r.Ours, r.Reference, r.Speedup = ours, reference, reference/ours; o.keeps(r.Name()) {
+				report.Rows = append(report.Rows, r)
+			}
 		}
-		if check(ctx.Err()); reference == nil {
-			o.begin(set)
-			reference = newPeer(fixtures[0])
+		check(ctx.Err())
+		if slices.ContainsFunc(instructions, func(unit string) bool { return o.keeps(row(kind, unit).Name()) }) {
+			begin()
+			run := theirs(reference(), name)
+			calls := []call{{run: func() (result, error) { run(); return nil, nil }}}
+			for _, f := range fixtures[:len(instructions)] {
+				calls = append(calls, ours(f, name))
+			}
+			times := interleaved(calls, o.Quick)
+			for i, unit := range instructions {
+				add(row(kind, unit), times[i+1], times[0])
+			}
 		}
-		run := theirs(reference, name)
-		calls := []call{{run: func() (result, error) { run(); return nil, nil }}}
+		if cores := row("cores", instructions[0]); o.keeps(cores.Name()) {
+			begin()
+			one, all := ours(fixtures[0], name), ours(fixtures[len(instructions)], name)
+			lone := interleaved([]call{one, all}, o.Quick)
+			cores.Cold = lone[0] / lone[1]
+			add(cores, consecutive(all), consecutive(one))
+		}
 		for _, f := range fixtures {
-			calls = append(calls, ours(f, name))
-		}
-		times := interleaved(calls, o.Quick)
-		series := slices.Concat(interleaved(calls[1:2], o.Quick), interleaved(calls[len(calls)-1:], o.Quick))
-		for i, row := range rows {
-			fixtures[i].row.end()
-			if row.Ours, row.Reference = times[i+1], times[0]; row.Kind == "cores" {
-				row.Cold = times[1] / row.Ours
-				row.Ours, row.Reference = series[1], series[0]
-			}
-			if row.Speedup = row.Reference / row.Ours; o.keeps(row.Name()) {
-				report.Rows = append(report.Rows, row)
-			}
+			f.row.end()
 		}
 	}
+}
+
+// consecutive returns the median time of a call that follows itself.
+func consecutive(c call) float64 {
+	times, _ := medians(func() error { return nil }, samples{warm: 1, least: 3, most: 101, budget: time.Second / 10}, c)
+	return times[0]
 }
 
 // interleaved returns each call's median time. The calls take turns, so that a busy machine slows them alike.
