@@ -71,6 +71,7 @@ func TestCeremonyKeysAtFullSize(t *testing.T) {
 	for _, preset := range tfhe.Presets() {
 		for _, parties := range []int{2, 4, 16} {
 			t.Run(fmt.Sprint(preset.Name(), "/", parties), func(t *testing.T) {
+				t.Parallel()
 				var b backend.Backend = cpu.New()
 				if gpu.Built() {
 					b = *opaque.Of(Must(gpu.Open(gpu.Options{})))

@@ -69,7 +69,7 @@ const uniformRelease = 0x1p106 / 3.4641 // the deviation of a uniform coefficien
 func wantValues(t *testing.T, what string, o *protocol.Outcome, recipient int, key *schemes.SecretKey, want []uint8) {
 	t.Helper()
 	if got, err := o.Released.Read(recipient, key); err != nil || !slices.Equal(got, want) {
-		t.Errorf("%s: %v, and %.20v for %.20v", what, err, fmt.Sprint(got), fmt.Sprint(want))
+		t.Errorf("%s: %v, and %d for %d", what, err, got[:min(len(got), 20)], want[:min(len(want), 20)])
 	}
 }
 
