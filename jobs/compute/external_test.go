@@ -106,9 +106,9 @@ func TestKeysThatCannotExistAreRefusedInThePlan(t *testing.T) {
 	sums, products := schemes.Presets()[0], schemes.Presets()[1]
 	for words, needs := range map[string]compute.Needs{
 		"a preset from schemes.PresetByName": {},
-		"no evaluation keys":     {Preset: sums},
-		"element 4 at level 2":   {Preset: products, Galois: map[uint64]int{4: 2}},
-		"key at level 9":         {Preset: products, Relinearization: 9},
+		"no evaluation keys":                 {Preset: sums},
+		"element 4 at level 2":               {Preset: products, Galois: map[uint64]int{4: 2}},
+		"key at level 9":                     {Preset: products, Relinearization: 9},
 	} {
 		_, err := compute.NewPlan(t.Context(), setting, func(m *compute.Machine) (any, error) { return nil, m.MakeKeys(needs) })
 		if err == nil || !strings.Contains(err.Error(), words) {
