@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/witan-fhe/witan/jobs"
@@ -12,7 +13,7 @@ import (
 )
 
 // version1 holds the homes of two synthetic parties, with keys of the small
-// test presets, as format version 1 stores them. Every later witan must read them.
+// test presets, TFHE's too, as format version 1 stores them. Every later witan must read them.
 const version1 = "testdata/version1"
 
 type fixtureIndex struct {
@@ -50,6 +51,12 @@ func TestVersion1(t *testing.T) {
 	if verified, err := party.VerifyReceipt(fixture(t, "receipt.json"), c.group); err != nil || verified.ID != index.Done {
 		t.Errorf("the receipt gave %+v, %v", verified, err)
 	}
+
+	// b's backup has its share of the TFHE keys, and a has the evaluation keys.
+	before := c.ceremonyShares("b")
+	if c.wantAnd(c.runAnd(andJob()), c.names...); c.ceremonyShares("b") != before {
+		t.Error("the TFHE keys were made anew")
+	}
 }
 
 // TestWriteFixtures makes the fixtures of a new format version, in the folder that WITAN_FIXTURES names.
@@ -59,6 +66,7 @@ func TestWriteFixtures(t *testing.T) {
 		t.Skip("WITAN_FIXTURES is not set")
 	}
 	c := started(t, 0, "a", "b")
+	c.wantAnd(c.runAnd(andJob()), c.names...)
 	index, data := fixtureIndex{Key: c.key}, &jobs.Source{Path: "synthetic.csv", Content: []byte(ages)}
 	for _, id := range []*string{&index.Done, &index.Pending} {
 		approval, err := c.nodes["a"].Submit(c.ctx, countJob(), data)
@@ -74,7 +82,13 @@ func TestWriteFixtures(t *testing.T) {
 	var backup bytes.Buffer
 	c.must(c.nodes["b"].Backup(c.ctx, &backup))
 	c.stop("a")
-	c.must(os.RemoveAll(filepath.Join(c.home("a"), "cache")))
+	cached, err := filepath.Glob(filepath.Join(c.home("a"), "cache", "*"))
+	c.must(err)
+	for _, path := range cached {
+		if !strings.HasPrefix(filepath.Base(path), "tfhe-") {
+			c.must(os.RemoveAll(path))
+		}
+	}
 	c.must(os.CopyFS(filepath.Join(dir, "a"), os.DirFS(c.home("a"))))
 	c.must(c.group.Save(filepath.Join(dir, "group.yaml")))
 	text, err := json.MarshalIndent(index, "", "  ")

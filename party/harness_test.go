@@ -22,6 +22,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testpreset.Install(8)
+	testpreset.InstallTFHE(2)
 	if home := os.Getenv(childHome); home != "" {
 		serveChild(home)
 	}

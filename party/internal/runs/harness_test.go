@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	// Benchmarks take the real presets: go test -run '^$' -bench .
 	if flag.Parse(); flag.Lookup("test.bench").Value.String() == "" {
 		testpreset.Install(8)
-		testpreset.InstallTFHE(4)
+		testpreset.InstallTFHE(2)
 	}
 	goleak.VerifyTestMain(m)
 }

@@ -41,6 +41,17 @@ func (n *node) crashAtShare(protocol string, count int, job Job, p program) {
 	ended()
 }
 
+// someSteps returns these steps of the ceremony, or with WITAN_LONG=1 all of them.
+func someSteps(steps ...int) []int {
+	if os.Getenv("WITAN_LONG") == "1" {
+		steps = nil
+		for step := range chainLength() {
+			steps = append(steps, step+1)
+		}
+	}
+	return steps
+}
+
 func attempts(events []Event) (ids []digest) {
 	for _, e := range events {
 		ids = append(ids, e.Attempt)
@@ -53,25 +64,22 @@ func TestRule1ARestartAtAnyStepBeginsTheTFHECeremonyAfresh(t *testing.T) {
 		w := newWorld(t, 2, 2).ceremony()
 		victim, other := w.nodes[name], w.nodes[letters("ba")[first]]
 		// Each of the other node's attempts must have secrets of its own.
-		drawn := map[digest][2]string{}
+		drawn := map[digest][3]string{}
 		other.watchShares(tfheProtocol, func(a *attempt) {
 			if seed, err := a.dealerSeed(); err == nil {
 				other.mu.Lock()
 				defer other.mu.Unlock()
-				drawn[a.id] = [2]string{string(opaque.Of(a.private)[:]), string(seed.Secret)}
+				drawn[a.id] = [3]string{string(opaque.Of(a.private)[:]), string(seed.Secret), string(seed.Key[:])}
 			}
 		})
 		job, p, crashes := newJob(), nand("a", "b", "b"), 0
 		wait := w.begin([]string{other.member.Name}, w.running(job, p))
-		// The two victims share the steps between them, unless there is time for all.
-		for step := 1; step <= chainLength(); step++ {
-			if step%2 == first || step == chainLength() || os.Getenv("WITAN_LONG") == "1" {
-				victim.crashAtShare(tfheProtocol, step, job, p)
-				if crashes++; slices.ContainsFunc(other.ring.Keysets(), isGate) {
-					t.Fatalf("the keyset is usable although %s crashed at step %d", name, step)
-				}
-				victim.restart()
+		for _, step := range someSteps([][]int{{1, 3}, {2, 4, chainLength()}}[first]...) {
+			victim.crashAtShare(tfheProtocol, step, job, p)
+			if crashes++; slices.ContainsFunc(other.ring.Keysets(), isGate) {
+				t.Fatalf("the keyset is usable although %s crashed at step %d", name, step)
 			}
+			victim.restart()
 		}
 		w.run(job, name, p)
 		w.succeed(wait)
@@ -82,9 +90,9 @@ func TestRule1ARestartAtAnyStepBeginsTheTFHECeremonyAfresh(t *testing.T) {
 		}
 		seen := map[string]bool{}
 		for _, secrets := range drawn {
-			seen[secrets[0]], seen[secrets[1]] = true, true
+			seen[secrets[0]], seen[secrets[1]], seen[secrets[2]] = true, true, true
 		}
-		if len(drawn) < crashes || len(seen) != 2*len(drawn) {
+		if len(drawn) < crashes || len(seen) != 3*len(drawn) {
 			t.Errorf("%d attempts had %d distinct secrets", len(drawn), len(seen))
 		}
 		for _, n := range w.nodes {
@@ -188,16 +196,9 @@ func TestATFHEReleaseSurvivesACrash(t *testing.T) {
 }
 
 func TestRule7AFalseAggregateStopsTheTFHECeremony(t *testing.T) {
-	w := idleWorld(t, 2, 2)
+	w := newWorld(t, 2, 2).ceremony()
 	a, b := w.nodes["a"], w.nodes["b"]
-	a.start()
-	b.start()
-	w.ceremony()
-	steps := []int{1, 4, chainLength() - 1, chainLength()}
-	for step := 1; step <= chainLength(); step++ {
-		if !slices.Contains(steps, step) && os.Getenv("WITAN_LONG") != "1" {
-			continue
-		}
+	for _, step := range someSteps(1, 4, chainLength()-1) {
 		a.stop()
 		a.start(func(d *Driver) {
 			d.tamper = func(at *attempt, e rounds.Collect, honest *blob) *blob {

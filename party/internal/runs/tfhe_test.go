@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -144,7 +145,7 @@ func TestFollowersOfATrustedCombinerDownloadNoTFHEEvaluationKey(t *testing.T) {
 	start := received(b)
 	w.run(job, "ab", nand("a", "b", "b"))
 	following := received(b) - start
-	if files := must(os.ReadDir(b.shelf.path(lastingScope(b.slot(0, "gate-trusted")), ""))); len(files) > 0 {
+	if files, _ := filepath.Glob(b.shelf.path(lastingPrefix(0)+"*", "*")); len(files) > 0 {
 		t.Errorf("b stores %v", files)
 	}
 
