@@ -58,8 +58,8 @@ type memory struct {
 // work is what a node holds for one attempt.
 type work struct {
 	ephemeral uint64
-	shares    [3]pair   // by round
-	shownTo   [3]string // the combiner, once revealed
+	shares    [chainRounds + 1]pair   // by round
+	shownTo   [chainRounds + 1]string // the combiner, once revealed
 	values    map[Digest]pair
 }
 

@@ -5,6 +5,7 @@ package rounds
 //
 //	public   a public key
 //	relin    two rounds under one ephemeral secret
+//	chain    four such rounds
 //	inputs   fixes the owners' digests
 //	sum      adds the owners' ciphertexts
 //	refresh  gives a ciphertext that differs from attempt to attempt
@@ -16,8 +17,11 @@ import (
 	"github.com/witan-fhe/witan/internal/wire"
 )
 
+const chainRounds = 4
+
 var kinds = map[string]Kind{
-	"key": Agree, "public": OneRound, "relin": TwoRounds, "inputs": Inputs, "sum": Sum, "refresh": OneRound, "release": OneRound,
+	"key": Agree, "public": OneRound, "relin": TwoRounds, "chain": Chain,
+	"inputs": Inputs, "sum": Sum, "refresh": OneRound, "release": OneRound,
 }
 
 func (n *node) spec(label string) Spec {
@@ -29,6 +33,9 @@ func (n *node) spec(label string) Spec {
 		s.Members, s.Need = n.owners, 0
 	default:
 		s.Input, s.Observe = n.ciphertext().digest(), n.observes
+	}
+	if s.Kind == Chain {
+		s.Rounds = chainRounds
 	}
 	if len(n.results) > 0 {
 		// Each outcome covers its own basis, and so all before it.
@@ -80,10 +87,10 @@ func (n *node) share(f MakeShare, k *work) pair {
 	switch common := element(f.Attempt, 0); {
 	case f.Label == "public":
 		factor = common
-	case f.Label == "relin" && f.Round == 1:
-		factor, extra = common, k.ephemeral
-	case f.Label == "relin":
+	case f.Round > 1:
 		factor, extra = k.values[f.Previous][0], k.ephemeral
+	case f.Label == "relin" || f.Label == "chain":
+		factor, extra = common, k.ephemeral
 	case f.Label == "refresh":
 		factor = sub(common, n.ciphertext()[1])
 	default:
@@ -113,9 +120,12 @@ func (n *node) checkOutcome(label string) {
 		}
 	case "public":
 		right = o.aggregate(1)[0] == mul(n.secret(), element(o.cert.Attempt(), 0))
-	case "relin":
-		first, second := o.aggregate(1)[0], o.aggregate(2)[0]
-		right = sub(second, first) == mul(n.secret(), sub(first, element(o.cert.Attempt(), 0)))
+	case "relin", "chain":
+		before := element(o.cert.Attempt(), 0)
+		for round := 1; round < len(o.cert.Claims()); round++ {
+			this, next := o.aggregate(round)[0], o.aggregate(round + 1)[0]
+			right, before = right && sub(next, this) == mul(n.secret(), sub(this, before)), this
+		}
 	case "sum", "refresh":
 		right = sub(c[0], mul(c[1], n.secret())) == want
 	case "release":

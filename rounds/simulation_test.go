@@ -100,6 +100,9 @@ func newSchedule(seed int, total *tally) *schedule {
 			s.program = slices.DeleteFunc(s.program, func(label string) bool { return label == optional })
 		}
 	}
+	if i := slices.Index(s.program, "relin"); i >= 0 && s.chance(0.3) {
+		s.program[i] = "chain"
+	}
 
 	level := s.rng.Float64() / float64(n)
 	s.faults = faults{drop: level / 6, duplicate: level / 2, delay: level/12 + 1e-9, replay: level / 3}

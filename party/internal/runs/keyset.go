@@ -155,7 +155,11 @@ func (d *Driver) retire() error {
 	}
 	d.unload(func(slot keyring.Slot) bool { return slot.Epoch < epoch || slot.Generation < generation })
 	d.changed()
-	return d.shelf.keepKeys(epoch, generation)
+	kept := []string{keysScope(epoch, generation), reshareScope(epoch)}
+	for _, k := range d.Keysets() {
+		kept = append(kept, lastingScope(keyring.Slot{Generation: k.Generation, Preset: k.Preset}))
+	}
+	return d.shelf.keepScopes(kept...)
 }
 
 // current reports why a generation's keys cannot be used in g, if they cannot.

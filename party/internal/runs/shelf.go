@@ -26,10 +26,8 @@ func reshareScope(epoch uint64) string           { return fmt.Sprintf("reshare-%
 
 // lastingScope holds the evaluation keys of a TFHE keyset, which outlast its epoch.
 func lastingScope(slot keyring.Slot) string {
-	return fmt.Sprintf("%s%x", lastingPrefix(slot.Generation), slot.Preset)
+	return fmt.Sprintf("tfhe-%d-%x", slot.Generation, slot.Preset)
 }
-
-func lastingPrefix(generation uint64) string { return fmt.Sprintf("tfhe-%d-", generation) }
 
 func isJob(scope string) bool     { return strings.HasPrefix(scope, "job-") }
 func isReshare(scope string) bool { return strings.HasPrefix(scope, "reshare-") }
@@ -315,14 +313,12 @@ func (s *shelf) keepOnly(p place) error {
 	return err
 }
 
-// keepKeys removes the keys of every other generation, those of other epochs
-// that can be made again, and all resharings but the last.
-func (s *shelf) keepKeys(epoch, generation uint64) error {
+// keepScopes removes every scope but those given, and those of jobs.
+func (s *shelf) keepScopes(kept ...string) error {
 	entries, err := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		scope := entry.Name()
-		kept := isJob(scope) || scope == keysScope(epoch, generation) || scope == reshareScope(epoch) || strings.HasPrefix(scope, lastingPrefix(generation))
-		if validScope.MatchString(scope) && !kept {
+		if validScope.MatchString(scope) && !isJob(scope) && !slices.Contains(kept, scope) {
 			err = errors.Join(err, s.remove(scope))
 		}
 	}

@@ -145,7 +145,7 @@ func TestFollowersOfATrustedCombinerDownloadNoTFHEEvaluationKey(t *testing.T) {
 	start := received(b)
 	w.run(job, "ab", nand("a", "b", "b"))
 	following := received(b) - start
-	if files, _ := filepath.Glob(b.shelf.path(lastingPrefix(0)+"*", "*")); len(files) > 0 {
+	if files, _ := filepath.Glob(b.shelf.path("tfhe-*", "*")); len(files) > 0 {
 		t.Errorf("b stores %v", files)
 	}
 
@@ -170,7 +170,9 @@ func TestATFHEKeysetOutlastsResharingButNotRekeying(t *testing.T) {
 	w.run(newJob(), "ab", usingTFHE)
 	id, scope := a.gateKeyset().ID, lastingScope(a.gateKeyset().Slot)
 	w.reshare(2, "abc", "abc")
-	w.reshare(2, "ac", "ac")
+	if w.reshare(2, "ac", "abc"); w.nodes["b"].shelf.has(scope) {
+		t.Error("b has left, and keeps the evaluation keys")
+	}
 	w.nodes["b"].stop()
 	w.run(newJob(), "ac", nand("a", "c", "c"))
 	if w.wantCeremonies(0, "c"); w.nodes["c"].gateKeyset().ID != id || len(a.gave("trial")) != 4 {
