@@ -15,6 +15,7 @@ import (
 	. "github.com/witan-fhe/witan/internal/grouptest"
 	"github.com/witan-fhe/witan/internal/localgroup"
 	"github.com/witan-fhe/witan/internal/opaque"
+	"github.com/witan-fhe/witan/internal/rlwe"
 	"github.com/witan-fhe/witan/protocol"
 	"github.com/witan-fhe/witan/schemes"
 	"github.com/witan-fhe/witan/schemes/ckks"
@@ -104,6 +105,14 @@ func TestBootstrappingStaysWithinItsBound(t *testing.T) {
 			}
 		})
 	}
+}
+
+// On the smallest ring, the allowance for outliers would hide a bound that left out the sine's own noise.
+func TestBootstrappingStaysWithinItsBoundOnALargerRing(t *testing.T) {
+	literal, preset := (*opaque.Of(Preset(schemes.BootstrapPreset))).Literal, new(schemes.Preset)
+	literal.LogN = 11
+	*opaque.Of(preset) = Must(rlwe.NewParams(literal))
+	boot(New(preset, 1, 1), ckks.BootstrapOptions{Weight: 128, Passes: 2}).checkBound(t, 1, 6)
 }
 
 // The long test takes about a quarter of an hour of one core. With the cuda tag it runs on the GPU.

@@ -16,8 +16,8 @@ import (
 type matrix struct {
 	low, high int
 	inverse   bool
-	// turn, if not 0, multiplies every second run of slots rows.
-	turn  complex128
+	// If turn is not 0, every second run of slots rows is multiplied by turn·i.
+	turn  float64
 	slots int
 	// The entries are encoded at scale, for a ciphertext at level, which ends at level after.
 	scale        float64
@@ -43,8 +43,8 @@ func (p *Plan) transform(inverse bool, count, from, to int, gain float64) []matr
 		matrices[i] = m
 	}
 	if p.paired() {
-		if matrices[0].turn = 1i; inverse {
-			matrices[0].turn = -1i
+		if matrices[0].turn = 1; inverse {
+			matrices[0].turn = -1
 		}
 	}
 	if inverse {
@@ -122,7 +122,8 @@ func (m *matrix) entry(fft *backend.FFT, row, column int) complex128 {
 	for stage := m.low; stage < m.high; stage++ {
 		if coefficient>>stage&1 == 1 {
 			path := leaf >> (stages - stage - 1) // the slot's block in this stage, and its half of that
-			if entry = multiply(entry, fft.Roots[1<<stage+path/2]); path%2 == 1 {
+			root := fft.Roots[1<<stage+path/2]
+			if entry = backend.Multiply(entry, real(root), imag(root)); path%2 == 1 {
 				entry = -entry
 			}
 		}
@@ -131,12 +132,7 @@ func (m *matrix) entry(fft *backend.FFT, row, column int) complex128 {
 		entry = cmplx.Conj(entry)
 	}
 	if m.turn != 0 && row >= m.slots {
-		entry = multiply(entry, m.turn)
+		entry = backend.Multiply(entry, 0, m.turn)
 	}
 	return entry
-}
-
-// multiply rounds each product: the conversions forbid the compiler to fuse.
-func multiply(a, b complex128) complex128 {
-	return complex(float64(real(a)*real(b))-float64(imag(a)*imag(b)), float64(real(a)*imag(b))+float64(imag(a)*real(b)))
 }
