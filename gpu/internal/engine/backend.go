@@ -37,9 +37,11 @@ type tuning struct {
 	scratchBytes int
 	// bounceBytes is the pinned memory that other host memory is copied through.
 	bounceBytes int
+	// looseBytes is the least request that the pool serves with a larger block.
+	looseBytes int64
 }
 
-var defaultTuning = tuning{fuseWork: 3_500_000, fusePrimes: 3, spreadPrimes: 6, redrawWork: 600_000, scratchBytes: 256 << 20, bounceBytes: 8 << 20}
+var defaultTuning = tuning{fuseWork: 3_500_000, fusePrimes: 3, spreadPrimes: 6, redrawWork: 600_000, scratchBytes: 256 << 20, bounceBytes: 8 << 20, looseBytes: 4 << 20}
 
 const junkWord = 0xfeedfacecafebeef
 

@@ -49,6 +49,24 @@ func TestThePoolGrowsOnDemandUpToItsLimit(t *testing.T) {
 	}
 }
 
+func TestShrinkingScratchReusesLargerBlocks(t *testing.T) {
+	b := New(openDriver(t), Options{})
+	defer b.Close()
+	for size := 64; size >= 32; size-- {
+		if err := b.do(nil, func() { b.borrow(size << 17) }); err != nil {
+			t.Fatal(err)
+		}
+		if _, held := b.Memory(); held != 8<<20 {
+			t.Fatalf("after scratch of 8 down to %d/8 MiB, %d bytes are held", size, held)
+		}
+	}
+	kept := must(megabytes(t, b)(5))
+	defer kept.Free()
+	if live, _ := b.Memory(); live != 5<<20 {
+		t.Errorf("a buffer of 5 MiB keeps %d bytes", live)
+	}
+}
+
 func TestAFullCardGivesNeededAndFreeBytes(t *testing.T) {
 	b := open(t, 0)
 	alloc := megabytes(t, b)

@@ -33,12 +33,21 @@ func sizeClass(bytes int64) int64 {
 	return (max(bytes, 1) + step - 1) / step * step
 }
 
-// take returns at least so many bytes, or fails the operation.
-func (p *pool) take(bytes int64) kernels.Memory {
+// take returns at least so many bytes, or fails the operation. It may return an idle
+// block of a quarter more.
+func (p *pool) take(bytes int64) kernels.Memory { return p.takeUpTo(bytes, bytes+bytes/4) }
+
+// takeUpTo prefers an idle block of up to most bytes to a new one. A long computation
+// needs other sizes at each level, and would else leave idle blocks of them all.
+func (p *pool) takeUpTo(bytes, most int64) kernels.Memory {
 	size := sizeClass(bytes)
+	larger := size
+	for len(p.idle[larger]) == 0 && bytes >= p.b.tuning.looseBytes && sizeClass(larger+1) <= most {
+		larger = sizeClass(larger + 1)
+	}
 	var m kernels.Memory
-	if idle := p.idle[size]; len(idle) > 0 {
-		m, p.idle[size] = idle[len(idle)-1], idle[:len(idle)-1]
+	if idle := p.idle[larger]; len(idle) > 0 {
+		m, p.idle[larger] = idle[len(idle)-1], idle[:len(idle)-1]
 	} else if p.b.err == nil {
 		m = p.grow(size)
 	}
@@ -144,7 +153,7 @@ func awaitCleanups() {
 
 // borrow returns device memory until the operation ends.
 func (b *Backend) borrow(bytes int) kernels.Address {
-	m := b.device.take(int64(bytes))
+	m := b.device.takeUpTo(int64(bytes), 4*int64(bytes))
 	b.scratch = append(b.scratch, m)
 	return m.Address
 }
