@@ -69,6 +69,9 @@ type Ring interface {
 
 	// Eval sets dst to the form. An empty form writes zeros, which erases a secret.
 	Eval(dst Polys, form Form) error
+	// SumPair sets each of two outputs of one shape to the sum of its addends, in one
+	// launch. Both have as many, up to MaxPairAddends. No output overlaps an addend.
+	SumPair(dst [2]Polys, addends [2][]Polys) error
 	// NTT takes coefficients to evaluations. dst may be src.
 	NTT(dst, src Polys) error
 	// InverseNTT takes evaluations to coefficients. dst may be src.
@@ -108,6 +111,9 @@ type Ring interface {
 	// Decode is the inverse of Encode, modulo the primes of src.Basis.
 	Decode(out Reals, src Polys) error
 }
+
+// MaxPairAddends is the most addends of each sum of SumPair.
+const MaxPairAddends = 8
 
 // ErrTooLarge reports a slot beyond Reals.MaxSquare.
 var ErrTooLarge = errors.New("a value to encode is beyond its bound")

@@ -90,6 +90,20 @@ func (p *Params) CheckForm(dst Polys, f Form) error {
 	return err
 }
 
+// CheckSumPair checks the arguments of SumPair.
+func (p *Params) CheckSumPair(dst [2]Polys, addends [2][]Polys) error {
+	if len(addends[0]) > MaxPairAddends {
+		return fmt.Errorf("backend: a pair of sums of %d addends, more than %d", len(addends[0]), MaxPairAddends)
+	}
+	err := cmp.Or(p.CheckPair(dst[0], dst[1]), p.CheckPair(dst[1], dst[0]), checkLength("addends", len(addends[1]), len(addends[0])))
+	for h := range dst {
+		for _, addend := range addends[h] {
+			err = cmp.Or(err, p.CheckPair(dst[h], addend))
+		}
+	}
+	return err
+}
+
 // CheckTensor checks the argument of Tensor.
 func (p *Params) CheckTensor(op Tensor) error {
 	if op.A.Count%2 != 0 || op.Dst.Count != op.A.Count/2*3 || (op.B.Count != op.A.Count && op.B.Count != 2) {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"math/bits"
 	"slices"
 
@@ -13,29 +12,15 @@ func (r *ring) Interleave(dst backend.Diagonals, first int, src backend.Polys) e
 	return r.b.do(r.p.CheckInterleave(dst, first, src), func() {
 		from := r.resolve(src).over(dst.Polys.Basis)
 		launch(r.b, r.pairLaunch(kernels.Interleave, from), &kernels.InterleaveArgs{
-			Batch: r.batch(from), Dst: r.resolve(dst.Polys).View, Src: from.View, First: uint32(first), LogRun: logRun(dst),
+			Batch: r.batch(from), Dst: r.resolve(dst.Polys).View, Src: from.View, First: uint32(first), LogRun: uint32(bits.TrailingZeros(uint(dst.Run))),
 		})
 	})
 }
 
-func logRun(d backend.Diagonals) uint32 { return uint32(bits.TrailingZeros(uint(d.Run))) }
-
-// Linear makes the sums v_g of a few giant steps in one launch. Each giant step then
-// adds itself to a total, which is divided once.
+// Linear makes all sums v_g in one launch. Each giant step then adds itself to a
+// total, or if chained to the sum before it, and the total is divided once.
 func (r *ring) Linear(op backend.Linear) error {
 	return r.b.do(r.p.CheckLinear(op), func() {
-		src, all := r.resolve(op.Src), op.Src.Basis|op.Special
-		extended := r.decompose(r.slice(src, 1, 1), op.Digits, op.Special)
-		for d, digit := range op.Digits {
-			part := r.slice(extended, d, 1).over(all &^ digit)
-			r.forwardRows(part, part)
-		}
-		args := kernels.BabyStepsArgs{
-			Batch: r.batch(extended), Src: src.View, Extended: extended.View, Diagonals: r.resolve(op.Diagonals.Polys).View,
-			Digits: words(r, op.Digits), Raise: r.scalars(r.divisor(op.Special).product), Special: uint64(op.Special),
-			DigitCount: uint32(len(op.Digits)), LogRun: uint64(logRun(op.Diagonals)),
-		}
-
 		// The total starts as the first pair: the identity's sum, or else zero.
 		rows, giants := [][]int{slices.Repeat([]int{-1}, len(op.Baby))}, make([]backend.Step, 0, len(op.Giant))
 		for g, step := range op.Giant {
@@ -45,13 +30,8 @@ func (r *ring) Linear(op backend.Linear) error {
 				rows, giants = append(rows, op.Index[g]), append(giants, step)
 			}
 		}
-		sums := r.borrow(all, 2*len(rows))
-		for g := 0; g < len(rows); g += kernels.MaxGiants {
-			some := rows[g:min(g+kernels.MaxGiants, len(rows))]
-			args.Dst = r.slice(sums, 2*g, 2*len(some)).View
-			r.babySteps(&args, op.Baby, some, all)
-		}
-
+		sums := r.borrow(op.Src.Basis|op.Special, 2*len(rows))
+		r.babySteps(sums, &op, rows)
 		total := r.slice(sums, 0, 2)
 		if op.Chained {
 			for g := len(giants) - 1; g >= 0; g-- {
@@ -64,25 +44,47 @@ func (r *ring) Linear(op backend.Linear) error {
 	})
 }
 
-// babySteps launches the steps that the rows of the index use.
-func (r *ring) babySteps(args *kernels.BabyStepsArgs, babies []backend.Step, rows [][]int, basis backend.Basis) {
-	steps := make([]kernels.BabyStep, 0, len(babies))
-	args.UniformCount = 0
-	for b := range babies {
-		step := kernels.BabyStep{Galois: babies[b].Galois, Diagonals: [kernels.MaxGiants]int32{-1, -1, -1, -1}}
-		for g, row := range rows {
-			step.Diagonals[g] = int32(row[b])
-		}
-		if slices.Max(step.Diagonals[:]) >= 0 {
-			step.Key, step.Second = r.resolve(babies[b].Key[0].Polys).View, r.operand(&babies[b].Key[1])
-			args.UniformCount += flag(step.Second.Kind == kernels.Uniform)
-			steps = append(steps, step)
+// babySteps sets sums to a pair for each row of diagonals' numbers.
+func (r *ring) babySteps(sums polys, op *backend.Linear, rows [][]int) {
+	defer r.b.freeScratch(len(r.b.scratch))
+	src := r.resolve(op.Src)
+	extended := r.decompose(r.slice(src, 1, 1), op.Digits, op.Special)
+	for d, digit := range op.Digits {
+		part := r.slice(extended, d, 1).over(sums.basis &^ digit)
+		r.forwardRows(part, part)
+	}
+	args := kernels.BabyStepsArgs{
+		Batch: r.batch(sums), Dst: sums.View, Src: src.View, Extended: extended.View, Diagonals: r.resolve(op.Diagonals.Polys).View,
+		Digits: words(r, op.Digits), Raise: r.scalars(r.divisor(op.Special).product), Restore: r.scalars(r.twoWords),
+		Special: uint64(op.Special), Run: uint64(op.Diagonals.Run),
+		StepCount: uint32(len(op.Baby)), GiantCount: uint32(len(rows)), DigitCount: uint32(len(op.Digits)),
+	}
+	steps, places := make([]kernels.BabyStep, 0, len(op.Baby)), make([]uint64, len(rows)*len(op.Baby))
+	for _, uniform := range []bool{true, false} {
+		for b := range op.Baby {
+			baby := &op.Baby[b]
+			if uniform != (baby.Key[1].Uniform != nil) {
+				continue
+			}
+			for g, row := range rows {
+				places[g*len(op.Baby)+len(steps)] = r.place(op.Diagonals, row[b])
+			}
+			steps = append(steps, kernels.BabyStep{Key: r.resolve(baby.Key[0].Polys).View, Second: r.operand(&baby.Key[1]), Galois: baby.Galois})
+			args.UniformCount += flag(uniform)
 		}
 	}
-	slices.SortStableFunc(steps, func(a, b kernels.BabyStep) int { return cmp.Compare(b.Second.Kind, a.Second.Kind) })
-	args.Steps, args.StepCount, args.GiantCount = words(r, steps), uint32(len(steps)), uint32(len(rows))
-	const warps = 4
-	launch(r.b, kernels.Launch{Kernel: kernels.BabySteps, X: r.n / 32 / warps, Y: basis.Len(), Threads: 32 * warps, SharedWords: 2 * warps * kernels.SlabWords}, args)
+	args.Steps, args.Places = words(r, steps), words(r, places)
+	const threads = kernels.BabyThreads
+	shared := threads/32*kernels.SlabWords + 2*threads*min(len(steps), 8)
+	launch(r.b, kernels.Launch{Kernel: kernels.BabySteps, X: r.n / threads, Y: sums.basis.Len(), Threads: threads, SharedWords: shared}, &args)
+}
+
+// place is how many words diagonal t lies after the first.
+func (r *ring) place(d backend.Diagonals, t int) uint64 {
+	if t < 0 {
+		return kernels.NoDiagonal
+	}
+	return uint64(t/d.Run*d.Polys.Stride*r.n + t%d.Run)
 }
 
 // giantSteps rotates each pair of sums, and adds it to total.

@@ -220,7 +220,14 @@ func (r *random) sum() error {
 	if r.oneIn(2) {
 		f.Terms = append(f.Terms, backend.Term{X: backend.Of(choices[r.IntN(3)]), Y: backend.Of(choices[r.IntN(3)])})
 	}
-	return r.ring.Eval(dst, f)
+	if err := r.ring.Eval(dst, f); err != nil {
+		return err
+	}
+	var addends [2][]backend.Polys
+	for i := range 2 * []int{0, 3, backend.MaxPairAddends}[r.IntN(3)] {
+		addends[i%2] = append(addends[i%2], choices[r.IntN(2)])
+	}
+	return r.ring.SumPair([2]backend.Polys{r.polys(dst.Basis, dst.Count), r.polys(dst.Basis, dst.Count)}, addends)
 }
 
 func (r *random) term(dst backend.Polys) backend.Term {

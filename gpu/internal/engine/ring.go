@@ -16,6 +16,7 @@ type ring struct {
 	id       uint64
 	n, logN  int
 	inverseN backend.Scalars
+	twoWords backend.Scalars // 2^128
 
 	primes    kernels.Address
 	ready     backend.Basis // the primes whose constants and roots are uploaded
@@ -34,6 +35,7 @@ func (b *Backend) Ring(p *backend.Params) (backend.Ring, error) {
 		r = &ring{b: b, p: p, id: uint64(len(b.rings)), n: p.N, logN: p.LogN}
 		for _, q := range p.Primes {
 			r.inverseN = append(r.inverseN, q-(q-1)/uint64(p.N))
+			r.twoWords = append(r.twoWords, backend.PowMod(2, 128, q))
 		}
 		b.rings[p] = r
 	})

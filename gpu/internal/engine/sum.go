@@ -52,6 +52,19 @@ func (r *ring) sum(dst polys, terms []backend.Term, invert bool) bool {
 	return true
 }
 
+func (r *ring) SumPair(dst [2]backend.Polys, addends [2][]backend.Polys) error {
+	return r.b.do(r.p.CheckSumPair(dst, addends), func() {
+		both, count := r.resolve(dst[0]), len(addends[0])
+		args := kernels.SumArgs{Dst: both.View, Second: r.resolve(dst[1]).View, Count: uint32(count)}
+		for i := range 2 * count {
+			args.Summands[i] = r.resolve(addends[i/count][i%count]).View
+		}
+		both.Count *= 2
+		args.Batch = r.batch(both)
+		launch(r.b, r.pairLaunch(kernels.Sum, both), &args)
+	})
+}
+
 // summand views a single polynomial as if it were repeated.
 func (r *ring) summand(p backend.Polys) kernels.View {
 	if p.Count == 1 {

@@ -137,6 +137,18 @@ func (r twinRing) Eval(dst backend.Polys, form backend.Form) error {
 	}, dst)
 }
 
+func (r twinRing) SumPair(dst [2]backend.Polys, addends [2][]backend.Polys) error {
+	return r.both("SumPair", func(r backend.Ring, s side) error {
+		var own [2][]backend.Polys
+		for h := range own {
+			for _, p := range addends[h] {
+				own[h] = append(own[h], s.polys(p))
+			}
+		}
+		return r.SumPair([2]backend.Polys{s.polys(dst[0]), s.polys(dst[1])}, own)
+	}, dst[:]...)
+}
+
 func (r twinRing) NTT(dst, src backend.Polys) error {
 	return r.both("NTT", func(r backend.Ring, s side) error { return r.NTT(s.polys(dst), s.polys(src)) }, dst)
 }

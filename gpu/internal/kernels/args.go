@@ -10,11 +10,14 @@ const (
 	MaxNoise    = 4
 	MaxTerms    = 5
 	MaxSummands = 17
-	MaxGiants   = 4
+	BabyThreads = 128
 	// SlabWords is the shared memory for a chunk, and TileWords for a tile, its roots and its noise.
 	SlabWords = 288
 	TileWords = 2304 + 1024 + 256
 )
+
+// NoDiagonal is the place of a missing one.
+const NoDiagonal = 1<<64 - 1
 
 // Values of Prime.Tidying.
 const (
@@ -179,20 +182,19 @@ type KeySwitchArgs struct {
 }
 
 type BabyStep struct {
-	Key       View
-	Second    Operand
-	Diagonals [MaxGiants]int32
-	Galois    uint64
+	Key    View
+	Second Operand
+	Galois uint64
 }
 
 type BabyStepsArgs struct {
 	Batch                         Batch
 	Dst, Src, Extended, Diagonals View
-	Steps, Digits, Raise          Address
-	Special                       uint64
+	Steps, Places, Digits         Address
+	Raise, Restore                Address
+	Special, Run                  uint64
 	StepCount, GiantCount         uint32
 	UniformCount, DigitCount      uint32
-	LogRun                        uint64
 }
 
 type InterleaveArgs struct {
@@ -207,6 +209,7 @@ type SumArgs struct {
 	Count, Negate uint32
 	Factors       [2]View
 	Summands      [MaxSummands]View
+	Second        View
 }
 
 type TensorArgs struct {

@@ -3,6 +3,7 @@
 // Their residues never reach memory.
 #pragma once
 #include "columns.cuh"
+#include "montgomery.cuh"
 #include "noise.cuh"
 
 // How much of the inverse transform the source still lacks.
@@ -45,43 +46,37 @@ struct LiftArgs {
 
 INLINE u64 *redrawn() { return (u64 *)(shared_roots(true) + 256); }
 
-// Sets x to the centred lift of the digit's residues. Each source row is requested
-// while the one before it is used.
+// Sets x to the centred lift of the digit's residues. Several are summed in 128 bits,
+// with weights times 2^64, which is what their Shoup companions leave over.
 template <bool scaled> INLINE void extend(u64 (&x)[8], const LiftArgs &a, u32 d, u64 digit, const Prime &target, const Tile &t) {
   const Source &s = a.source;
   Wide f(target);
   u32 poly = wrap(divide(t.k, s.repeat), s.polys.count), sources = __popcll(digit), i = lowest(digit);
   bool halfway = !scaled && s.state == HALFWAY;
-  bool lazy = target.bits <= 58 && sources <= 15; // the whole sum fits a word
   const Factor *weight = s.weights + (d * gridDim.y + blockIdx.y) * s.weight_stride;
   Factor minus_modulus = load(weight++), w = load(weight++);
-  u64 q = a.batch.prime(i).q, y[8], next[8];
+  u64 q = a.batch.prime(i).q, y[8], high[8] = {};
   double overflow[8];
   EACH(e) overflow[e] = 0.5;
   await_earlier_kernels();
-  t.load(next, s.polys.row(poly, i, t.log_n), halfway);
 #pragma unroll 1
   for (;; i = lowest(digit), w = load(weight++)) {
-    EACH(e) y[e] = next[e];
+    t.load(y, s.polys.row(poly, i, t.log_n), halfway);
     double inverse = a.batch.prime(i).inverse;
     digit &= digit - 1;
-    if (digit) t.load(next, s.polys.row(poly, lowest(digit), t.log_n), halfway);
     if (!scaled) {
       share_root(column_root(a.batch, i, true), true);
       finish_inverse(y, halfway, load(s.pre + d * s.pre_stride + i), Prime(a.batch.prime(i)), t);
       __syncthreads();
     }
     if (sources == 1) break;
-    EACH(e) x[e] = f.scale(y[e], w, x[e]), overflow[e] = fma((double)y[e], inverse, overflow[e]);
-    if (!lazy) {
-      EACH(e) x[e] = fold(x[e], f.q4);
+    EACH(e) accumulate(high[e], x[e], y[e], w.shoup * f.minus_q), overflow[e] = fma((double)y[e], inverse, overflow[e]);
+    if (sources > 23) { // fewer keep the high words below 3q
+      EACH(e) high[e] = fold(high[e], f.q);
     }
     if (digit) continue;
-    if (lazy) {
-      EACH(e) x[e] = reduce(x[e] + (u32)overflow[e] * minus_modulus.value, target);
-    } else {
-      EACH(e) x[e] = fold(f.scale((u32)overflow[e], minus_modulus, x[e]), f.q4);
-    }
+    Montgomery m(f.q);
+    EACH(e) accumulate(high[e], x[e], (u32)overflow[e], minus_modulus.shoup * f.minus_q), x[e] = m.reduce(high[e], x[e]);
     return;
   }
 

@@ -1,20 +1,21 @@
 // The baby steps of a matrix product, and their products with the diagonals. The
 // rotated ciphertexts never reach memory.
 //
-// A thread owns one entry of the result, and takes it through all steps. Whatever
-// the rotation, a warp's 32 entries come from one aligned run of 32. That is four
-// blocks of the cipher, so a warp draws a key's uniform half for eight digits at a
-// time, across steps, and needs no block barrier.
+// A thread owns one entry of the result. It takes that through eight baby steps,
+// parks them in shared memory, and adds their products to each giant step's sum.
+// Whatever the rotation, a warp's 32 entries come from one aligned run of 32, which is
+// four blocks of the cipher. So a warp draws the keys' uniform halves for eight digits
+// at a time, across steps, and the kernel needs no block barrier.
 #pragma once
+#include "montgomery.cuh"
 #include "operand.cuh"
 
-const u32 MAX_GIANTS = 4;  // in one launch: each takes eight registers
-const u32 DIGIT_GROUP = 5; // digits whose loads are in flight together
+const u32 BABY_THREADS = 128;
+const u64 NO_DIAGONAL = ~0ull;
 
 struct BabyStep {
   View key;       // its first half; unset for the identity
   Operand second; // its second half
-  int diagonals[MAX_GIANTS];
   u64 galois;
 };
 
@@ -25,105 +26,102 @@ struct BabyStepsArgs {
   View extended; // a polynomial per digit; rows of the digit's own primes are unset
   View diagonals;
   const BabyStep *steps; // those with a uniform half come first
+  const u64 *places;     // by giant and baby step: the diagonal's distance from the first, in words
   const u64 *digits;
-  const Factor *raise; // P, by prime
-  u64 special;
+  const Factor *raise, *restore; // P and 2^128, by prime
+  u64 special, run;
   u32 step_count, giant_count, uniform_count, digit_count;
-  u64 log_run;
 };
 
-// A sum of up to 64 products of canonical residues.
-struct LongSum {
-  u64 high = 0, low = 0;
-
-  INLINE void add(u64 x, u64 y) { accumulate(high, low, x, y); }
-  INLINE u64 canonical(const Prime &p) const { return Wide(p).canonical(reduce(high, low, p)); }
-};
-
-// The digits of all uniform halves are numbered in one sequence, and pass through
-// two slabs of the warp in turn.
-struct DrawnDigits {
-  u32 count = 0;
-
-  static INLINE u32 slab(u32 n) { return 2 * warp() + n / 8 % 2; }
-  static INLINE u64 entry(u32 n, u32 source) { return shared[slab(n) * SLAB_WORDS + padded<1 + 32>(n % 8 * 32 + source % 32)]; }
-
-  INLINE void draw_until(u32 end, const BabyStepsArgs &a, u32 j, u32 i, const Prime &p) {
-    if (count >= end) return;
-    u32 n = count + lane() / 4, b = n / a.digit_count;
-    __syncwarp();
-    if (b < a.uniform_count) {
-      const BabyStep &step = global(a.steps)[b];
-      u32 block = galois_source(step.galois, j, a.batch.log_n) / 32 * 4 + lane() % 4;
-      draw_uniform(slab(count), step.second.stream, n - b * a.digit_count, i, block, p.q, p.word.value);
-    }
-    __syncwarp();
-    count += 8;
+// The digits of all uniform halves are numbered in one sequence. This draws the warp's
+// entries of the eight from n on, and requests those of the first halves.
+INLINE void draw_digits(const BabyStepsArgs &a, u32 n, u32 j, u32 i, const Prime &p) {
+  u32 mine = n + lane() / 4, b = mine / a.digit_count, d = mine - b * a.digit_count;
+  __syncwarp();
+  if (b < a.uniform_count) {
+    const BabyStep &step = global(a.steps)[b];
+    u32 block = galois_source(step.galois, j, a.batch.log_n) / 32 * 4 + lane() % 4;
+    prefetch_l2(step.key.row(d, i, a.batch.log_n) + 8 * block);
+    draw_uniform(warp(), step.second.stream, d, i, block, p.q, p.word.value);
   }
-};
+  __syncwarp();
+}
 
-KERNEL(baby_steps, BabyStepsArgs, 128, 4) {
-  u32 log_n = a.batch.log_n, i = a.batch.falling(), j = blockIdx.x * blockDim.x + threadIdx.x, own = 0;
+INLINE ulonglong2 &parked(u32 e) { return ((ulonglong2 *)(shared + BABY_THREADS / 32 * SLAB_WORDS))[e * BABY_THREADS + threadIdx.x]; }
+
+// Returns entry j of u_b over 2^64, canonical. own is the digit that has prime i.
+INLINE ulonglong2 baby_step(const BabyStepsArgs &a, u32 b, u32 j, u32 i, u32 own, const Prime &p, const Montgomery &m) {
+  const BabyStep &step = global(a.steps)[b];
+  u32 log_n = a.batch.log_n, source = galois_source(step.galois, j, log_n);
+  u64 high[2] = {}, low[2] = {}, c0 = 0, c1 = 0, raise = __ldg(&a.raise[i].value);
+  if (!(a.special >> i & 1)) c0 = a.src.row(0, i, log_n)[source], c1 = a.src.row(1, i, log_n)[source];
+  if (step.key.base) {
+    const u64 *key = step.key.row(0, i, log_n) + source, *digit = a.extended.row(0, i, log_n) + source;
+    u32 key_stride = opaque(step.key.stride << log_n), digit_stride = opaque(a.extended.stride << log_n);
+    auto add_digits = [&](auto second) {
+#pragma unroll 1
+      for (u32 d = 0; d < a.digit_count; d++, key += key_stride, digit += digit_stride) {
+        u64 y = d == own ? c1 : *digit, k0 = *key, k1 = second(d);
+        accumulate(high[0], low[0], y, k0), accumulate(high[1], low[1], y, k1);
+      }
+    };
+    if (b < a.uniform_count) {
+      u32 drawn = opaque(warp() * SLAB_WORDS + padded<1 + 32>(source % 32));
+      add_digits([&](u32 d) {
+        u32 n = b * a.digit_count + d;
+        if (n % 8 == 0) draw_digits(a, n, j, i, p);
+        return shared[drawn + n % 8 * padded<1 + 32>(32)];
+      });
+    } else {
+      add_digits([&](u32 d) { return step.second.stored.polys.row(d, i, log_n)[source]; });
+    }
+  } else {
+    accumulate(high[1], low[1], c1, raise);
+  }
+  accumulate(high[0], low[0], c0, raise);
+  if (a.digit_count > 7) { // up to eight products keep the high words below q
+    for (u64 &word : high) word = Wide(p).canonical(reduce(word, p));
+  }
+  return {fold(m.reduce(high[0], low[0]), m.q), fold(m.reduce(high[1], low[1]), m.q)};
+}
+
+// Adds the products of count parked steps, from first on, to each giant step's sum.
+INLINE void add_diagonal_products(const BabyStepsArgs &a, u32 first, u32 count, u32 j, u32 i, const Prime &p, const Montgomery &m) {
+  u32 log_n = a.batch.log_n;
+  const u64 *diagonals = a.diagonals.row(0, i, log_n) + (j & -a.run), *place = a.places + first;
+  u64 *dst = a.dst.row(0, i, log_n) + j, stride = (u64)a.dst.stride << log_n;
+  Wide f(p);
+  Factor restore = load(a.restore + i);
+#pragma unroll 1
+  for (u32 g = 0; g < a.giant_count; g++, place += a.step_count, dst += 2 * stride) {
+    u64 factor[8] = {}, high[2] = {}, low[2] = {}, before[2] = {};
+    EACH(e) {
+      u64 at = e < count ? __ldg(place + e) : NO_DIAGONAL;
+      if (at != NO_DIAGONAL) factor[e] = diagonals[at];
+    }
+    if (first > 0) before[0] = dst[0], before[1] = dst[stride];
+    EACH(e) {
+      if (e >= count) break;
+      ulonglong2 u = parked(e);
+      accumulate(high[0], low[0], u.x, factor[e]), accumulate(high[1], low[1], u.y, factor[e]);
+    }
+#pragma unroll
+    for (int half = 0; half < 2; half++) dst[half * stride] = f.canonical(f.scale(m.reduce(high[half], low[half]), restore, before[half]));
+  }
+}
+
+KERNEL(baby_steps, BabyStepsArgs, BABY_THREADS, 6) {
+  u32 i = a.batch.falling(), j = blockIdx.x * BABY_THREADS + threadIdx.x, own = 0;
   const Prime &p = a.batch.prime(i);
-  bool special = a.special >> i & 1;
+  Montgomery m(p.q);
   while (own < a.digit_count && !(__ldg(a.digits + own) >> i & 1)) own++;
-  u64 raise = load(a.raise + i).value;
-  u32 in_run = (1u << a.log_run) - 1;
-  const u64 *c0 = a.src.row(0, i, log_n), *c1 = a.src.row(1, i, log_n), *extended = a.extended.row(0, i, log_n);
-  const u64 *diagonals = a.diagonals.row(0, i, log_n) + (j & ~in_run);
-  LongSum sums[MAX_GIANTS][2];
-  DrawnDigits drawn;
   await_earlier_kernels();
 #pragma unroll 1
-  for (u32 b = 0; b < a.step_count; b++) {
-    const BabyStep &step = global(a.steps)[b];
-    u32 source = galois_source(step.galois, j, log_n);
-    bool uniform = b < a.uniform_count;
-    u64 factors[MAX_GIANTS], first = special ? 0 : c0[source];
-#pragma unroll
-    for (u32 g = 0; g < MAX_GIANTS; g++) {
-      int t = step.diagonals[g];
-      factors[g] = t < 0 ? 0 : diagonals[((u64)((t >> a.log_run) * a.diagonals.stride) << log_n) + (t & in_run)];
-    }
-
-    LongSum u[2];
-    if (step.key.base) {
-      const View &stored = uniform ? step.key : step.second.stored.polys;
-      const u64 *key0 = step.key.row(0, i, log_n) + source, *key1 = stored.row(0, i, log_n) + source, *digit = extended + source;
-      u32 stride0 = step.key.stride << log_n, stride1 = stored.stride << log_n, stride = a.extended.stride << log_n;
+  for (u32 first = 0; first < a.step_count; first += 8) {
+    u32 count = a.step_count - first < 8 ? a.step_count - first : 8;
 #pragma unroll 1
-      for (u32 d = 0; d < a.digit_count; d += DIGIT_GROUP) {
-        u32 count = a.digit_count - d < DIGIT_GROUP ? a.digit_count - d : DIGIT_GROUP, n = b * a.digit_count + d;
-        if (uniform) drawn.draw_until(n + count, a, j, i, p);
-        u64 y[DIGIT_GROUP], k0[DIGIT_GROUP], k1[DIGIT_GROUP];
-#pragma unroll
-        for (u32 e = 0; e < DIGIT_GROUP; e++, key0 += stride0, key1 += stride1, digit += stride) {
-          if (e >= count) break;
-          y[e] = *(d + e == own ? c1 + source : digit), k0[e] = *key0;
-          k1[e] = uniform ? DrawnDigits::entry(n + e, source) : *key1;
-        }
-#pragma unroll
-        for (u32 e = 0; e < DIGIT_GROUP; e++) {
-          if (e >= count) break;
-          u[0].add(y[e], k0[e]), u[1].add(y[e], k1[e]);
-        }
-      }
-    } else if (!special) {
-      u[1].add(c1[j], raise);
-    }
-    u[0].add(first, raise);
-
-    u64 rotated[2] = {u[0].canonical(p), u[1].canonical(p)};
-#pragma unroll
-    for (u32 g = 0; g < MAX_GIANTS; g++) {
-      if (g >= a.giant_count) break;
-      sums[g][0].add(rotated[0], factors[g]), sums[g][1].add(rotated[1], factors[g]);
-    }
-  }
-#pragma unroll
-  for (u32 k = 0; k < 2 * MAX_GIANTS; k++) {
-    if (k / 2 >= a.giant_count) break;
-    a.dst.row(k, i, log_n)[j] = sums[k / 2][k % 2].canonical(p);
+    for (u32 e = 0; e < count; e++) parked(e) = baby_step(a, first + e, j, i, own, p, m);
+    add_diagonal_products(a, first, count, j, i, p, m);
   }
 }
 

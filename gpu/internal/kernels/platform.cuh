@@ -62,7 +62,11 @@ INLINE u64 multiply_add(u64 a, u64 b, u64 c) {
 
 // Adds a*b to the 128 bits of high and low.
 INLINE void accumulate(u64 &high, u64 &low, u64 a, u64 b) {
-  asm("mad.lo.cc.u64 %1, %2, %3, %1; madc.hi.u64 %0, %2, %3, %0;" : "+l"(high), "+l"(low) : "l"(a), "l"(b));
+  asm("{.reg .u32 a, A, b, B, l, L, h, H, m, M, c; mov.b64 {a, A}, %2; mov.b64 {b, B}, %3; mov.b64 {l, L}, %1; mov.b64 {h, H}, %0; "
+      "mul.lo.u32 m, A, b; mul.hi.u32 M, A, b; mad.lo.cc.u32 m, a, B, m; madc.hi.cc.u32 M, a, B, M; addc.u32 c, 0, 0; "
+      "mad.lo.cc.u32 l, a, b, l; madc.hi.cc.u32 L, a, b, L; madc.lo.cc.u32 h, A, B, h; madc.hi.u32 H, A, B, H; "
+      "add.cc.u32 L, L, m; addc.cc.u32 h, h, M; addc.u32 H, H, c; mov.b64 %1, {l, L}; mov.b64 %0, {h, H};}"
+      : "+l"(high), "+l"(low) : "l"(a), "l"(b));
 }
 
 #else
