@@ -133,7 +133,7 @@ func TestBootstrappingStaysWithinItsBoundAtFullSize(t *testing.T) {
 			Check(g.Share(protocol.Sharing{Holders: g.Participants, Threshold: 3}))
 			Check(g.MakePublicKey())
 			b := boot(g, o)
-			defer b.Bootstrapper.Free()
+			defer b.Free()
 			b.checkBound(t, 1, 6)
 		})
 	}
