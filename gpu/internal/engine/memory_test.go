@@ -67,6 +67,14 @@ func TestShrinkingScratchReusesLargerBlocks(t *testing.T) {
 	}
 }
 
+func TestScratchWastesNothingNearTheLimit(t *testing.T) {
+	b := open(t, 16<<20)
+	must(megabytes(t, b)(12)).Free()
+	if err := b.do(nil, func() { b.borrow(4 << 20); b.borrow(10 << 20) }); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAFullCardGivesNeededAndFreeBytes(t *testing.T) {
 	b := open(t, 0)
 	alloc := megabytes(t, b)

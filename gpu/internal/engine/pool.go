@@ -40,6 +40,9 @@ func (p *pool) take(bytes int64) kernels.Memory { return p.takeUpTo(bytes, bytes
 // takeUpTo prefers an idle block of up to most bytes to a new one. A long computation
 // needs other sizes at each level, and would else leave idle blocks of them all.
 func (p *pool) takeUpTo(bytes, most int64) kernels.Memory {
+	if p.limit > 0 { // near the cap, what this wastes may be needed next
+		most = min(most, (p.limit-p.used)/4)
+	}
 	size := sizeClass(bytes)
 	larger := size
 	for len(p.idle[larger]) == 0 && bytes >= p.b.tuning.looseBytes && sizeClass(larger+1) <= most {
