@@ -72,13 +72,12 @@ func (s spy) TFHERelease(ctx context.Context, step int, preset *tfhe.Preset, cou
 	return values, err
 }
 
-// The circuit gives y's high bit away, which the recipient must not get for a record that is left out.
-func TestACircuitDecryptsNothingOfASkippedRecord(t *testing.T) {
-	s, err := newStudy(t, parse(t, circuitKeys), csvs("id,x\ngap,NA\n", "id,y\ngap,0x3\n", "")...)
+// decrypted returns every bit that a circuit's job decrypts, and its error.
+func decrypted(t *testing.T, x, y string) (opened []uint8, err error) {
+	s, err := newStudy(t, parse(t, circuitKeys), csvs(x, y, "")...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var opened []uint8
 	facts := map[string]jobs.Facts{"a": s.data["a"].Facts, "b": s.data["b"].Facts, "c": {}}
 	err = testgroup.New(s.group.Members...).Each(t.Context(), false, func(ctx context.Context, n compute.Node) error {
 		if n.Self == "a" {
@@ -87,8 +86,20 @@ func TestACircuitDecryptsNothingOfASkippedRecord(t *testing.T) {
 		_, err := jobs.Run(ctx, s.job, s.group, facts, jobs.Node{Self: n.Self, Data: s.data[n.Self], Collective: n.Collective})
 		return err
 	})
-	if err != nil || len(opened) == 0 || bytes.IndexByte(opened, 1) >= 0 {
+	return opened, err
+}
+
+// The circuit would give y's high bit away.
+func TestACircuitDecryptsNothingOfASkippedRecord(t *testing.T) {
+	if opened, err := decrypted(t, "id,x\ngap,NA\n", "id,y\ngap,0x3\n"); err != nil || len(opened) == 0 || bytes.IndexByte(opened, 1) >= 0 {
 		t.Errorf("decrypted %v, with the error %v", opened, err)
+	}
+}
+
+func TestACircuitDecryptsNothingIfTheIDsDiffer(t *testing.T) {
+	opened, err := decrypted(t, "id,x\np,0x1\n", "id,y\nq,0x3\n")
+	if wantError(t, err, jobs.CodeIDMismatch); len(opened) > 0 {
+		t.Errorf("decrypted %v", opened)
 	}
 }
 
@@ -162,7 +173,7 @@ func TestACircuitsPlan(t *testing.T) {
 	if err := report.Plan(&text, job, plan); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"SHA-256", "id, x, y", "output 2, of width 5", "5 values; seen by a\n", "each party sends", "experimental", "exact number of records"} {
+	for _, want := range []string{"SHA-256", "id, x, y", "output 2, of width 5", "5 values, only if its check passes; seen by a\n", "the same ids", "each party sends", "experimental", "exact number of records"} {
 		if !strings.Contains(text.String(), want) || strings.Contains(text.String(), "MAND") {
 			t.Errorf("the plan lacks %q, or lists the gates:\n%s", want, text.String())
 		}

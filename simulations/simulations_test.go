@@ -15,6 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testpreset.Install(8)
+	testpreset.InstallTFHE(4)
 	goleak.VerifyTestMain(m)
 }
 

@@ -13,42 +13,59 @@ import (
 
 // releaseBitwise is Release for outputs of which some are bitwise. The others go
 // their usual way, once every bit has been given and before any is decrypted.
+// So does the test of IfZero, without which no bit is decrypted at all.
 func (m *Machine) releaseBitwise(outputs []Output) ([]Result, error) {
-	bitwise := slices.DeleteFunc(slices.Clone(outputs), func(o Output) bool { return !o.Value.Bitwise() })
+	isBitwise := func(o Output) bool { return o.Value.Bitwise() }
+	first, asked := slices.IndexFunc(outputs, isBitwise), len(outputs)
+	bitwise, guard := slices.DeleteFunc(slices.Clone(outputs), func(o Output) bool { return !isBitwise(o) }), outputs[first].IfZero
+	if slices.ContainsFunc(bitwise, func(o Output) bool { return o.IfZero != guard }) {
+		return nil, &OutputError{first, outputs[first].Name, errors.New("the bitwise outputs of one release must have the same IfZero")}
+	}
+	if _, ok := m.engine.(plain); ok {
+		return m.engine.release(m, outputs)
+	}
+	test := slices.IndexFunc(outputs, func(o Output) bool {
+		return o.Value == guard && o.OnlyZeros && o.IfZero.n == nil && len(o.To) == len(m.members)
+	})
+	if test < 0 && guard.n != nil {
+		test, outputs = asked, append(outputs, Output{Name: "a check", Value: guard, To: m.members, OnlyZeros: true})
+	}
 	results := make([]Result, len(outputs))
-	switch engine := m.engine.(type) {
-	case *Plan:
-		s, err := compileBits(m, bitwise, engine.holders)
+	if plan, ok := m.engine.(*Plan); ok {
+		s, err := compileBits(m, bitwise, plan.holders)
 		if err != nil {
-			first := slices.IndexFunc(outputs, func(o Output) bool { return o.Value.Bitwise() })
 			return nil, &OutputError{first, outputs[first].Name, err}
 		}
-		engine.addBits(s, int64(m.times))
-		return results, m.releaseOthers(outputs, results)
-	case *encrypted:
-		e, err := engine.collectBits(m, bitwise)
-		if err == nil {
-			err = m.releaseOthers(outputs, results)
+		err = m.releaseOthers(outputs, results)
+		if culprit, ok := errors.AsType[*OutputError](err); ok && culprit.Index == asked {
+			culprit.Index = first
 		}
-		if err == nil {
-			err = e.evaluate()
-		}
-		if err != nil {
-			return nil, err
-		}
-		rest := e.outputs
-		for i, o := range outputs {
-			if !o.Value.Bitwise() {
-				continue
-			}
-			if slices.Contains(o.To, engine.Self) {
-				results[i] = e.result(rest[0])
-			}
-			rest = rest[1:]
-		}
-		return results, nil
+		plan.addBits(s, int64(m.times))
+		return results[:asked], err
 	}
-	return m.engine.release(m, outputs)
+
+	e, err := m.engine.(*encrypted).collectBits(m, bitwise)
+	if err == nil {
+		err = m.releaseOthers(outputs, results)
+	}
+	shut := test >= 0 && results[test].Hidden(0)
+	if err == nil && !shut {
+		err = e.evaluate()
+	}
+	if err != nil {
+		return nil, err
+	}
+	rest := e.outputs
+	for i, o := range outputs {
+		if !isBitwise(o) {
+			continue
+		}
+		if results[i].shut = shut; !shut && slices.Contains(o.To, e.run.Self) {
+			results[i] = e.result(rest[0])
+		}
+		rest = rest[1:]
+	}
+	return results[:asked], nil
 }
 
 // releaseOthers sets the results of the outputs that are not bitwise.
@@ -97,6 +114,10 @@ func (r *encrypted) collectBits(m *Machine, outputs []Output) (e *bitExecutor, e
 		return e, err
 	}
 	if e.ev, err = tfhe.NewEvaluator(r.Backend, e.setting); err != nil {
+		return nil, err
+	}
+	// All keys come first, since making them can need members that the rest does not.
+	if _, err := r.prepare(e.ctx, new(stage)); err != nil {
 		return nil, err
 	}
 	if e.keys, err = e.group.TFHEKeys(e.ctx, e.setting.Preset); err != nil {

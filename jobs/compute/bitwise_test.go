@@ -98,6 +98,17 @@ func TestBitwiseOutputsBesideOthers(t *testing.T) {
 	}
 }
 
+func TestGuardedBits(t *testing.T) {
+	for guard := range int64(2) {
+		_, got := agree(t, releasing(func(m *compute.Machine) compute.Output {
+			return compute.Output{Name: "bit", Value: unsigned(m, "ann", 1, 1), IfZero: ints(m, "guard", 1, guard, guard, "bob")}
+		}))
+		if got.Withheld() != (guard != 0) || got.Known() == got.Withheld() {
+			t.Errorf("a guard of %d gives %v", guard, got.Ints())
+		}
+	}
+}
+
 func TestBitwiseMistakes(t *testing.T) {
 	circuit := must(compute.ParseBristol("copy", "0 2\n1 2\n1 2\n"))(t)
 	for want, build := range map[string]func(m *compute.Machine, x compute.Vector) compute.Vector{

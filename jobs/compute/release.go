@@ -24,7 +24,8 @@ type Output struct {
 	// IfZero, if set, is one exact integer. Unless it is zero, all of Value is
 	// hidden before decryption; Value must be exact. Every member learns whether
 	// it was zero, and nothing else of it. It is tested modulo a prime of 40
-	// bits or more, so it should be small, or else a difference of hashes.
+	// bits or more, so it should be small, or else a difference of hashes. It is
+	// not bitwise, and the bitwise outputs of one release all have the same.
 	IfZero Vector
 	// Tolerance is the largest error that a real Value may have, or the plan is
 	// refused. The default is a millionth of the largest value in its range, and
@@ -133,8 +134,8 @@ func (m *Machine) check(o *Output) (err error) {
 		return errors.New("OnlyZeros needs an exact value, and no MinCount")
 	case guard != nil && (!value.exact || !guard.exact || guard.length != 1):
 		return errors.New("IfZero needs one exact integer, and an exact value")
-	case guard != nil && (value.bitwise || guard.bitwise):
-		return errors.New("IfZero does not take bitwise integers; use Select")
+	case guard != nil && guard.bitwise:
+		return errors.New("IfZero cannot be bitwise; use Select")
 	}
 	return nil
 }

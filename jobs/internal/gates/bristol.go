@@ -34,17 +34,6 @@ type step struct {
 
 const firstWire = 2
 
-// SyntaxError is a fault in a circuit's file.
-type SyntaxError struct {
-	File    string
-	Line    int
-	Message string
-}
-
-func (e *SyntaxError) Error() string {
-	return fmt.Sprintf("%s, line %d: %s", e.File, e.Line, e.Message)
-}
-
 type parser struct {
 	Bristol
 	name, rest string
@@ -53,7 +42,7 @@ type parser struct {
 	err        error
 }
 
-// ParseBristol reads a circuit; name is for errors, which are of type *SyntaxError.
+// ParseBristol reads a circuit; an error gives name and the line.
 // A wire must be set before it is read, and only once.
 func ParseBristol(name, text string) (*Bristol, error) {
 	p := &parser{name: name, rest: text}
@@ -93,7 +82,9 @@ func ParseBristol(name, text string) (*Bristol, error) {
 func (p *parser) finish(line int) (*Bristol, error) {
 	for wire := p.wires - total(p.Outputs); wire < p.wires; wire++ {
 		if !p.set[wire] {
-			return nil, &SyntaxError{p.name, line, fmt.Sprintf("wire %d is an output, and no gate sets it", wire)}
+			p.line = line
+			p.fail("wire %d is an output, and no gate sets it", wire)
+			return nil, p.err
 		}
 	}
 	return new(p.Bristol), nil
@@ -108,7 +99,7 @@ func total(widths []int) (bits int) {
 
 func (p *parser) fail(format string, args ...any) {
 	if p.err == nil {
-		p.err = &SyntaxError{p.name, max(p.line, 1), fmt.Sprintf(format, args...)}
+		p.err = fmt.Errorf("%s, line %d: %s", p.name, max(p.line, 1), fmt.Sprintf(format, args...))
 	}
 }
 

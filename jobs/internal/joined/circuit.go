@@ -22,9 +22,6 @@ func (a *Analysis) readCircuit() {
 // circuit zeroes the outputs of a record that does not count. They would be those
 // for an input of zero, which may give the other inputs away.
 func (a *Analysis) circuit(j *Join) (any, error) {
-	if err := j.CheckIDs(); err != nil {
-		return nil, err
-	}
 	var inputs []compute.Vector
 	for i, bits := range a.args.Circuit.Inputs() {
 		in := compute.Input{Name: a.query.Terms[i].Text, Owners: j.Holders[i : i+1], Len: j.rows, Bits: bits}
@@ -42,7 +39,7 @@ func (a *Analysis) circuit(j *Join) (any, error) {
 		name := fmt.Sprintf("the circuit's output %d, of width %d, for each record that counts", i+1, widths[i])
 		outputs = append(outputs, compute.Output{Name: name, Value: counts.Select(value, j.m.Const(0)), To: j.Recipients})
 	}
-	results, err := j.m.Release(outputs...)
+	results, err := j.release(outputs...)
 	if err != nil || !results[0].Known() {
 		return nil, err
 	}

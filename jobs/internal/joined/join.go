@@ -140,13 +140,17 @@ func (j *Join) Mismatch() compute.Vector {
 	})
 }
 
-// IDCheck names the release of [Join.CheckIDs].
+// IDCheck names the release that tells every member whether Mismatch is zero.
 const IDCheck = "whether all parties hold the same ids"
+
+func idCheck(mismatch compute.Vector) compute.Output {
+	return compute.Output{Name: IDCheck, Value: mismatch, OnlyZeros: true}
+}
 
 // CheckIDs serves outputs that cannot take IfZero. It returns ErrMismatch, at
 // every member, if the ids differ.
 func (j *Join) CheckIDs() error {
-	same, err := j.m.Release(compute.Output{Name: IDCheck, Value: j.Mismatch(), OnlyZeros: true})
+	same, err := j.m.Release(idCheck(j.Mismatch()))
 	if err == nil && same[0].Hidden(0) {
 		return ErrMismatch
 	}
@@ -159,11 +163,17 @@ func (j *Join) release(outputs ...compute.Output) ([]compute.Result, error) {
 	for i := range outputs {
 		outputs[i].IfZero = mismatch
 	}
+	count := len(outputs)
+	if outputs[0].Value.Bitwise() { // These take a release for the check, which a plan should name.
+		outputs = append(outputs, idCheck(mismatch))
+	}
 	results, err := j.m.Release(outputs...)
-	if err == nil && results[0].Withheld() {
+	if err != nil {
+		return nil, err
+	} else if results[0].Withheld() {
 		return nil, ErrMismatch
 	}
-	return results, err
+	return results[:count], nil
 }
 
 // Counts is 1 for each record that counts at every party, and 0 for the others.
