@@ -13,6 +13,12 @@ import (
 const beatsPerTimeout = 8
 
 func (c *collective) Unattended(ctx context.Context, step int, work func() error) error {
+	if c.job.TrustCombiner && c.Evaluates() {
+		// Once the others have left, what a power cut destroys cannot be fetched again.
+		if err := c.d.shelf.flush(c.scope, keysScope(c.group.Epoch, c.job.Generation)); err != nil {
+			return err
+		}
+	}
 	if err := c.milestone(ctx, step, "received", "the combiner's receipt of the inputs"); err != nil {
 		return err
 	}
