@@ -43,7 +43,7 @@ func Relinearization(ev *schemes.Evaluator, a Attempt, level int) (*Round, error
 		return form
 	}
 	r.device().Finalize = func(w *rlwe.Work, addends [][]backend.Polys) *Outcome {
-		h0, h1 := total(w, addends[0]), total(w, addends[1])
+		h0, h1 := totals(w, addends[0], addends[1])
 		next, err := newRound(ev, r.attempt, secondRound, uint64(level))
 		if w.Fail(err); err == nil {
 			next.relinearizeWith(level, h0, h1)
