@@ -45,14 +45,14 @@ func (a *app) benchCommand() *cobra.Command {
 and then checks every result against the CPU, bit for bit. Beside each row stands
 its floor: the least time that its work would take at an H100's limits.
 
-Rows of the kinds bootstrap (CKKS) and tfhe have no floor, and are checked by
-decrypting. A tfhe row is one batch of gates, 4-bit bootstraps or 16-bit
-look-ups, under a key from a ceremony of four parties.
+A row of the kind bootstrap (CKKS) also reports its precision and the levels left.
+A tfhe row is one batch of gates, 4-bit bootstraps or 16-bit look-ups, under a key
+from a ceremony of four parties; it has no floor, and is checked by decrypting.
 
 A row's name is its kind (share, combine, scheme, ntt, bootstrap or tfhe), set,
 operation and number of parties. The sets S to C16 and B16 are those of the
 published HEonGPU figures, and TFHE is the preset gate; the others are witan's
-presets. All rows take about a minute on a GPU, and many on a small CPU.`,
+presets. All rows take a few minutes on a GPU, and many on a small CPU.`,
 		Example: `  witan bench --backend cuda --json > bench.json
   witan bench --quick --only 'share n14/'
   witan bench --backend cuda --only '^tfhe'`,

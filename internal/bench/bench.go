@@ -70,10 +70,6 @@ type Report struct {
 	Skipped []string `json:"skipped,omitempty"`
 }
 
-// suites measure the rows that need keys of their own, and check them by decrypting.
-// Each appends those that the options keep, and stops by check.
-var suites = []func(*Report, context.Context, *schemes.Backend, Options){(*Report).measureTFHE}
-
 // Run measures on b, or on the CPU if b is nil. A result that differs from the CPU's is an error.
 func Run(ctx context.Context, b *schemes.Backend, o Options) (*Report, error) {
 	ev, err := schemes.NewEvaluator(b, schemes.Setting{Preset: schemes.Presets()[0], Parties: 1})
@@ -89,9 +85,8 @@ func Run(ctx context.Context, b *schemes.Backend, o Options) (*Report, error) {
 		for _, set := range transformSets() {
 			report.measure(ctx, device, set, transforms(set), o)
 		}
-		for _, suite := range suites {
-			suite(report, ctx, b, o)
-		}
+		report.measureBootstrap(ctx, b, o)
+		report.measureTFHE(ctx, b, o)
 	})
 	if err == nil && len(report.Rows)+len(report.Skipped) == 0 {
 		err = fmt.Errorf("no row matches %q; names are like %q", o.Only, "share C15 galois9_share 1")

@@ -55,8 +55,6 @@ func bootstrappings(peer Set) []bootstrapping {
 	}
 }
 
-func init() { suites = append(suites, (*Report).measureBootstrap) }
-
 // measureBootstrap adds the rows of kind bootstrap.
 func (report *Report) measureBootstrap(ctx context.Context, handle *schemes.Backend, o Options) {
 	b := opaque.Of(must(schemes.NewEvaluator(handle, schemes.Setting{Preset: schemes.Presets()[0], Parties: 1}))).Backend
