@@ -39,7 +39,7 @@ func (a *Analysis) circuit(j *Join) (any, error) {
 		name := fmt.Sprintf("the circuit's output %d, of width %d, for each record that counts", i+1, widths[i])
 		outputs = append(outputs, compute.Output{Name: name, Value: counts.Select(value, j.m.Const(0)), To: j.Recipients})
 	}
-	results, err := j.release(outputs...)
+	results, err := j.Release(outputs...)
 	if err != nil || !results[0].Known() {
 		return nil, err
 	}

@@ -114,7 +114,7 @@ func (a *Analysis) correlation(j *Join) (any, error) {
 	for i, sum := range sums {
 		outputs[i] = compute.Output{Name: "the number of records that count, and the sums of the columns and of their products", Value: sum, To: j.Recipients}
 	}
-	results, err := j.release(outputs...)
+	results, err := j.Release(outputs...)
 	if err != nil || !results[0].Known() {
 		return nil, err
 	}

@@ -157,8 +157,8 @@ func (j *Join) CheckIDs() error {
 	return err
 }
 
-// release releases exact outputs, unless the ids differ.
-func (j *Join) release(outputs ...compute.Output) ([]compute.Result, error) {
+// Release releases exact outputs, or returns ErrMismatch if the ids differ.
+func (j *Join) Release(outputs ...compute.Output) ([]compute.Result, error) {
 	mismatch := j.Mismatch()
 	for i := range outputs {
 		outputs[i].IfZero = mismatch

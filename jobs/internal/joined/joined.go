@@ -137,7 +137,7 @@ func (a *Analysis) Program(roles Roles) compute.Program {
 const countName = "the number of records that count"
 
 func (a *Analysis) count(j *Join) (any, error) {
-	results, err := j.release(compute.Output{Name: countName, Value: j.Counts().Sum(), To: j.Recipients, MinCount: a.args.MinCount})
+	results, err := j.Release(compute.Output{Name: countName, Value: j.Counts().Sum(), To: j.Recipients, MinCount: a.args.MinCount})
 	if err != nil || !results[0].Known() {
 		return nil, err
 	}

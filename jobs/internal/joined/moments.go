@@ -42,7 +42,7 @@ func (j *Join) moments() (n int64, moments []moment, err error) {
 			})
 		}
 	}
-	results, err := j.release(outputs...)
+	results, err := j.Release(outputs...)
 	moments = make([]moment, len(j.Holders))
 	if err != nil || !results[0].Known() {
 		return int64(j.rows), moments, err

@@ -1,6 +1,7 @@
 package script_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/witan-fhe/witan/jobs/compute"
+	"github.com/witan-fhe/witan/jobs/internal/joined"
 	"github.com/witan-fhe/witan/jobs/internal/script"
 )
 
@@ -88,6 +90,11 @@ func TestJoinedUnsignedIntegers(t *testing.T) {
 	args := script.Args{Join: "id", Text: "release('least', min(column('a', bits=2, fill=3)))\nrelease('n', sum(column('b == y', bits=1)))"}
 	if got := bothWays(t, args, "id,a\np,0\nq,2\nr,1\n", "id,b\nr,y\nq,n\np,NA\n"); got != `{"least":1,"n":1}` {
 		t.Error(got)
+	}
+	program, err := load(t, args, "id,a\np,0\n", "id,b\nq,y\n")
+	check(t, err)
+	if _, err := group.Run(t.Context(), true, program); !errors.Is(err, joined.ErrMismatch) {
+		t.Errorf("other ids gave %v", err)
 	}
 }
 

@@ -67,7 +67,10 @@ func (r *run) release(args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Va
 
 // finish decrypts what the script released, and returns what is known here.
 func (r *run) finish() (any, error) {
-	if r.join != nil {
+	decrypt := r.m.Release
+	if r.join != nil && !slices.ContainsFunc(r.releases, func(o release) bool { return !o.Value.Bitwise() }) {
+		decrypt = r.join.Release
+	} else if r.join != nil {
 		if err := r.join.CheckIDs(); err != nil {
 			return nil, err
 		}
@@ -76,8 +79,8 @@ func (r *run) finish() (any, error) {
 	for i, o := range r.releases {
 		outputs[i] = o.Output
 	}
-	results, err := r.m.Release(outputs...)
-	if culprit, ok := errors.AsType[*compute.OutputError](err); ok {
+	results, err := decrypt(outputs...)
+	if culprit, ok := errors.AsType[*compute.OutputError](err); ok && culprit.Index < len(r.releases) {
 		return nil, &Error{r.releases[culprit.Index].at, err}
 	} else if err != nil {
 		return nil, err
