@@ -108,6 +108,12 @@ func TestATFHEKeysetIsUsableOnlyOnceAllHaveStoredTheirShares(t *testing.T) {
 	w := newWorld(t, 1, 2).ceremony()
 	a, b := w.nodes["a"], w.nodes["b"]
 	b.store.DieAfter(0)
+	b.hook(nil, func(Event) error {
+		if len(b.gave(tfheProtocol)) == chainLength() {
+			return errors.New("b gives its last share, and has not stored its Shamir share")
+		}
+		return nil
+	})
 	job := newJob()
 	wait := w.begin(letters("a"), w.running(job, usingTFHE))
 	if err := w.running(job, usingTFHE)(b); !errors.Is(err, keyringtest.ErrDead) || len(b.gave(tfheProtocol)) != chainLength()-1 {
