@@ -1,70 +1,70 @@
 # A witan group. It is public. Do not edit it.
 version: 1
-id: "2a90eb86dde3dee298e950609aa6710f758f558a"
+id: "908667f9476f00ac7b465f851e8449d01e3e2608"
 threshold: 2
 combiner: "a"
 members:
   - name: "a"
-    nonce: "6u5LmU4Vhs5Qhlx347LrA1wA2wu1DyMXv5mJevR2sRU"
-    signing_key: "Z-EFUd0mTG4DkQ1gcSJ_JETZjfKtAIKv7MhRqzNjrK8"
-    network_key: "r-4sZNhPvz9dd-7_r6YDKWMB7kc3oti7p-pnXN6AtIk"
+    nonce: "Q8JXSX4NnA3sHDDvkPVUw1bgSbXxPuqCw1Ll6fF7ZoQ"
+    signing_key: "PCM77u5vxh3i_sXQ1I8OCMCgkp3ikJOdtZMvvXR1z6E"
+    network_key: "Wie_8tZ8ZxoHCLeYyMuX00JWE-DGdxT3kP6fESOkvVE"
     seal_key: |
-      G9t4OiCvjCnKzmYztdBHjdckOTKtOPST1AktYXdBDkeVGqw3AxGBnDVAxLecaGJ01VsY
-      LzVBAhoLkTi5XeWIs1ukuPBDI8ZAU3sbiLOLQUQH9Eow3miZripy1jRo4pQ9ZpeBhQBX
-      J_SHbZKK3ZkWuKIapoxLQhuRqRBhtsSQ5fiREcy7qfA3vxplx-bERiYc1AUFmqJezYua
-      3UTNJwsFedOmk8nLMQelIONjBeGSPpSNUNENAfWCKIOw_gOTuadDHmaZvmxirvaCgqBn
-      4dWb9JRX-4TBpzQqbXN6_gW-fNuTG9UnnMl9MRBoLxRDTMUZvNCafKBN45zD5os83taQ
-      43kwdvIz_dYgVDeTiTaBhuVlbduBZAZBImdTcgJMQutZ-beBY3AZvXBbzrI02GFn9LBg
-      dYkLp5Ggt5M_ghgcHfWQLYuLZ_cIyGaMpBix_CW5meh8lwcUSvd-EsIbEMp8-FAx3vNs
-      Ivsp3WYdqXOoadnAlPYCkmye4OOZvnLH92U297FySwal13UPCCddk6UpiDAYo4t2aqAE
-      RUssnlK1JXyYwjBH_CgdvCBlU-ZBYSGUP7kBELVEArCONRW5jcejoUsX1AHK2vwSJRGL
-      2iaigwYK1BSiA8NkeZm_-CdYPDwQqDl7irlTLxxzloEAdboiyJCSOltFNZW866VdjWO3
-      5ugTSuepykJW-CIgWept-IcQRPyeYGde_YpAoqI09eWAlAdJGVdVWzSSQ8YjVimg_JEf
-      hndOMqE6FapWE7VpxzQFEMoPWvQAxQASs6GseeM0MEkGi_yzp0i6hGQ37Yt51gunyQEO
-      yMjMy3hzc7BfYdPOBkRn8MNZkgeipczOvwpxHqA5dWce0oKOZVMt_HgdZyW_zUJfkjp-
-      zzebwgAz_nZ1lri4tvV_NYgYY3bFf_Q3WTZFiPi8ZYCv2VIAgpHICHgZe9KJ0GpCRjUF
-      FQJ1mDWGeoKAd4NtLZyYpfWIupoFLudqv4KvwRmYFDhFKOg8mDojEOCdCNFyEdYxXQdR
-      vLG-7WFWHFgFQywCalmFe3xjKCwPqbl990mSrGBwcUdTGjq2gndRzpaSQ-MfjGy3jATC
-      ADIELcAeXBqseVanPLC2Q8IGSOk75YSVfmRdLiucKkgDwEfBigaiuPQ13OIfFuIUCfpZ
-      yAOUrVgUzEuF3eIMvQYlVAMKFpBZIap0L6YabMu2sMfBlwUqmlpLwTokeINsbsUle1gU
-      l-avppyG2DEXiCBI52RNpXMFGywfEjNIOuQo3IsbCdAe77cLVkUqrNWP24MLGuKau6ID
-      S2KOEfiGXGiX3Qyg1VpergS6ysIMRvNOcAO6mOIeWEUprBBAB1eQCtqrv2xziXZhnBdw
-      IPLNYbRCZifCt5eBr3cRENi-tNVjwBFUj0qJ4XOb41tY-BOk_OcpQZWnawgMsOA20kgM
-      71dbxgzEKwldeWtI29Z5_hI3CLgnxpOQ9VkuFgq9exNCn_rL_1SUE3EkOUBRr9usPeGe
-      eLXDLGpTi7uC8iotySZcxWxP5SCpGGd_ErNBxDCz6gfpjXx7CiQCGZo9WzJ6gxkE1q-w
-      ex32rCp9uGO4hJ4nEyVu0rUf0eoSWqT33AVDXVmCkW5U00lpDyW8LCAXeQ
+      ISqFmNCtxUBpIud_icwOOarIcbW6_0l35EeEdmNZHYsQ0dUQNwADi9VZ9xYUAgbA6eAq
+      M1RC2pyh1nW2apE8C4RuqYZp0LcoBeNk6yeRuwrP27MGknAL4TSHsQBriSEaE3My6ukr
+      Rhe8C6wiqkeMD-oyrpQVOBF10lh2T0FAAjK0xpa1s8e8ZFqUpSpwiph5F-F1eumx5iEi
+      yCJkD9RJnyeeStwRKumImahewlHKOSaoZLE7xSlnPhdoJjx5wmI4z8cqPYTHVWaZhyiI
+      i1VidxpV_2EcW1k1kJax-SN8fdyscVqXO6vFT3ab_WhRZbdM8oZ4ork-W0tpCxSW7_sD
+      61KgkBvMyKo05YO_t7tQYelBEjsN4VmmPPcatIkheTVU5iwUG_ybzFC61PwenLoCIwsN
+      sluD0yoxIVSH0JKK_lKbG8tInKS4Cqq71ELHPvJddwiRLsBYpkB-hKjEJhomh8UmKwgd
+      4XSvJBCmFJifWMNcKlsLJiBxO_OpxebMTrE0l4SAGLvHrqIjfVRgbuQOyZyYpGgpimm7
+      NQpKn7lZ3yYGofJfynRyr3UzpLhGlUKilBBTGYZjUsa_dTfOnVSnnxgSTMtiggWWfbiz
+      P-do6brLxWdKaJqZWxWqK_SbeRm9bdFzfXhm7Cxn9SVhlkIuNJTAfGkS0RYzAjzActeZ
+      F5atSksUbHuOmLsR6TVa7FU4cRdXGPQutxKUmouf7qIs0ZZ1x2ppLerLkVTFo-QN3bo2
+      l7UhWFpjYTpDULkJvrPLMWSonRCwIvIBeUqjn8g3oVDAaxyINDw6f7mLLDRfQjcZO9Ep
+      rFm7UXs-Z4uON7CWS2DLatZ5qyCla6QAVZqVh7dwsUoX_Na-0afB7lqTt8IthFNkBSUf
+      ZDIot6gSBsWrYdOD22uRFwg7hSyn-TZUh6URTOJdrqwJWlsjHeZeU6G0EOzHmTBVQUll
+      D3vPj-K3sds6KLS1XtZ-oCQQ8Re-aCdYBXIkdNNgyhyPuYuuEwCiIQO_z2G0EqidgQEi
+      FamnJ-CBV0qLDXsPO2KlVcacruuGTIuPdyASssDBiVaNzGkZsKZRxneldNuHhrQYn3y4
+      HDFeAtMSMzR7UtiHSfKkUOST_XtoHHyadYgmVzivQeoggpN7m7glGUOY3PWpumVOyTBd
+      _hE6pwWrSiBBtFMhcpNkcVmI3qG7K_yPaCUrgxYHoJBZ67RUUlY5uRFZ7NmznSqEKDG6
+      aUSFu-p7OiKSwlak44WbLFuPIZJ823iK5PJneWS0cxCmU2iee_o5J1Rn0FQwauFmJyp6
+      mnkDZWx5ags90IigiONtNiHD_MimKVRlmDZ7xRq4fGKx1ldh7LJN_Pgd41rOS-p6NxCW
+      8aA7vUECIrKmRzKJjNc3dYWAJig5pwhZHXNG2DBC2EOjxmrMHjTByPaPyVaMbdIFP_qH
+      avIr_NpqstYDb-LH47NkdrZyy5iZD6GTmcjKuTXJGHgHB1dxKrpk7SQ76YfDnlrMrjYp
+      ZSa7O8MPCcJ8B7Az7NFaOFC0dYyyQnAZlhCehaishBMOWfXRfzGU6rPR-a12ZxDwHakD
+      Yag51DKvrPxeF8ThdW6R2CXOTIlM91PHPNB4BH-dY1gWh-gRgnO3GQOgbQ
     signature: |
-      IlydnM-d_9q3AYKMkY66bpoT4s4TqxXWTqV0VAUlJ6MwG68PdDSBw82yWUWyf9fntK_a
-      QtFCtNfNbsvy6asVAg
+      __Ac6o6MWMwxjHlQ4Ki3ZC9adDl1uzdKraL8oYWh0TSJYnAvFeE_Lf0mfkKUe0LpOxt_
+      fpQkdZNtYDacPALWAA
   - name: "b"
-    nonce: "ieCTXDDmoa1KDitrYoG1a_WTsattNj4WZfg8CBL7PnU"
-    signing_key: "0x55JVS79Z1tgW05__UY7S6wzS7z_rd2GkjraCViyUg"
-    network_key: "DVXjQKz6ScdAnCshmEBFUS5rgcyOdfKM-1xenATv-1s"
+    nonce: "kA8Ha-tCeR275AgxxH2at0RwTCG_tlKlaljG5DIw2zc"
+    signing_key: "9AXYxt8rDe0S9MVvfusdhSBHthpLUHdfQN5X4s4oizQ"
+    network_key: "o8ARfSz7EVUZF1skNAr3RCgqi3o2BkvPuemrwOzD7Fc"
     seal_key: |
-      fDODJrDN4jVzfONUlpgXUtqH78FOUVW4MzK5G-IjTZa7eChBlZFEY3HKlMPB4RhbUrQl
-      WaRcuToabje4wkd9reQgnBBQ76TPT2hPoAMop5V5nHNRu_gPx_VBVwet6_PI7olV6KZz
-      9DulAczBXUMV61ZHDQdS1HUOPMGrirCyyEGh0RxFSCNr-UJCyirBIVwxOwFMzYA9nHcn
-      yOZwngU9dqxsqbvNlMZ5gRkVOZzIP4mbEXR7GklvNMyiaYJelPoeYUpskIdzWCyP4KBy
-      HIiYqWSu-GpkP5i3COKUBHdB7RuvtmuXQKF-nxprgKpgr9Ka8eXFtmoDVMJTHHyjZBaY
-      b4VeVAy_0MaYwxem4bYXa8iMeKyx1qkZ6ZAPEVGY1axEzxgkUkRU4Iq911ueQ-UbGfpU
-      4xwz47kggLkc5nEg2ZkMgqxMnjoyfncsWCF1XAiS2AMR3BIJHbVIIFVvc-rChHhZmasl
-      LXdL3EnMdGtgcLhXXie8kuyBzHZHJQWxrPQTlgM3l-mqPAfDRJcgbQw6LzRk_PZw8tmN
-      Hiyrw2vHDIMbodSgFKvB8OCiWiAho4y2hYApzHhAtpw6epdF1oUyCzGjSulJMkmljPtp
-      ZMe9aXwj_2GQKRUxzzlyaege3fhhs4M51yXIStkHxcarJ4GvBupsHvylQwMlx8GZg_Fw
-      bQk1vuJKpRC8j9BipiLI6uek3VpXoMYPctuhxfyrx4rMLVILJwgvsmSzKccacpyRRYed
-      ARBZYmeN5ylObEIodDo-Y9KsNuYFVehzdIKLeVmQMXSLjqYd2xGD97ABr9B_EihDU0ei
-      jotJ3kJKNuBCHwUFc6ICaEl3PcQprxYI3NgN0Yyan6ksKBZfXDWRLQoTGnxX3ZWYDHk-
-      XLw_50tGPZgZyMEwXGkVxDeIYLXMk7HG7lbHrvC1JeksY-ZyzPS0RwMezxg-QSggg5q7
-      pdl9DYtdAnenubmpANsfpLol6cBfZSGdB2bJwemRGRUoy9omHduvkog6AUAbsatixhFv
-      YOJksIUSZfADwpyU6tLAhQiRz1y3v_o8EegwPFQXrGahRjKMVOCinFxOtcCh2fg3aiGN
-      g7osbMkxyjaY2ah7jzSlJjkRzzccGFR4rvZWJXPEZveQQBAbr_pCXAl4nfowE7kIq2Cs
-      1fiG-CDLXEtNGyqE58FphZd1lAVCStcHdwIsiXxzzNl4sMWHVaVDDfeLvOwfUpHEUtdk
-      sFNnGygcHFSJ51Ja0dCUWEipQiOyc3IIKdrMl_mG4KRxBjFtBGhxuVOt-gpvxCaAwwQe
-      gah4JCTGlUVX7gsS2lZy41KjIzyf7LyHAOCR1csyvvAG4shZYBpXRayIDOsIAxoJ2XSS
-      -2GQ20IueKQWK2KM6Zg3S_iGLfpalzkg-VWtZqI0DSdH6wCbFEJyCuYrbLiGpvBoCMs-
-      Z_Z1KWiyAOUA93eZSwvQAJgK7BCaqHvAbrFJ0zVhh0i7bEaChjIU1JdeMSytFcC2fSpE
-      gQl8E1E6B6IgL7iLbRem6RqdPsQq43svqxdHR5UsWOdS6E9hktH9nZqlYt74t0r7iSPn
-      LsHIHqYSlvL5y3e-0xsYWPU9UBA0jYdN7PRVMfnifETL2ljvXlqHqxrwGg
+      vZUFYLAIgwbEzlOF3KV-YNat3orGeqq5kLRHPoIiCQaIzCoDILeNCjOSejSOZfacp_mu
+      _gIAyvihsfcHiHUNzrTJnzlA2NWut4wJxjKj2ZN2sgU2ICdKdEOYoUMlDmefIOKfJKGx
+      r6dSexAW8PFQ5XWay3sUDcI_iGMjYoPD_0N2dOUco4UnOCTKfDaUvpyup4wKOIRsc9k0
+      GCtgfPdPyjgh-cC_i4SxuMNQRWyC2OtakntDXMIo3BunyNHCnHJBBTWRjfeQBtYkWFmU
+      VUKYUxwI9cWTdSZMvHMRhDtKVzqKBBAN6vV4HiFyJMegvIYcjvOw1JPCunOnCsCzH8k6
+      PqDGTWujkSlOBvV_G8SRg_Q2u5oeiBkaYlhg5HCk-jx5PAVnRyGH6kSrAjxO9epw4rl0
+      XxwpPruXKfZ5CEK2UlG6PQGj9SWobPuOsJQaOCgU2dZfTSmYkHp-tVSWqxMIuHikZGcn
+      Ftk_lOqFQOGcgRmHBaLM9wuj25U1d5Ylz_gf4RYYAK2kh4Y2OOq6X4AEfyELMLk8CXtL
+      pagGJ_E2GDu8UjuW8gQKdoqG-zB0kOPBVjDDARa1GJRvkQIS1CyLeksXvgSjkptHnBRN
+      _RK3aSNU0LhPlpmZzYNj1KE9z3NmT9ScNGoCy5xuM0PHRMBFMUQwhzV5WwRM0gaT1lAj
+      5CM1TawG-VBYluh1Lzsm9KIQq7oMQ6ev9eWK0ram57kxt0MEy-NXzFwtp8PGOpdVrbaF
+      PMpD9ovDVtNdGoJyITyEuSd5h8mODiQVduCNiQgRogQ3SZGkwSIe2ommt-xJswqo_pQM
+      ZYS3eaKUV2YH26PADEELhYaXxlUI1nykEvh5rUiVH8F8dmN2WHlNwgojh_IVwNAw_HVd
+      zEqZPhqtkPUMDcrED8x7TFEaNuON8oi8wVUcu5Gahoele0p3fGlKKLO-LmupdVlqBeii
+      4bkltBBAr7ZsBgZOldAxMcZHzayX-BIar-wCVMOxKLplWzN2BjrJmgFq0vB6rKNzSuI1
+      IfZasfnKuFKFHFmMDhOKdDdHWmYPJ6WzqROYsJQFKBAVX0J9YPotmVi3_AOt1BwVwlgN
+      3yVAuMgQAcPK-CqeBgtjOeuzJTJeOAMg7yLHwNQ5FXqng1e15XloOxlvt1e-FXoD_6tZ
+      oHI1-FBINbQSITpSFkkYyXcinGQxZ9xxXBc5a6xymgnKl9dVupoSYyVBbITDm9Kaj4lZ
+      paQw4Moixsk6bippAFQM2cyEQTVDlteq6suq6wbL3yCq22xUHqJW28wTUdyYnPQ9ajYm
+      pdkT1ncPMrgkwQRROBwZs3YimiAIG1Vt6ErH6gUWuCNmTJMKjXVIXXA46fe_WYWdrNYL
+      8FOkQIy3vITFVJYoMoQv9ehUP3J8zPanfsG9EiIEGFoVsYWtPMrMJwW9l4NP7IwHcSEk
+      avnMLVnEXgJCRlwFjxRoxFWbU_pIoGIpnOKzjRq7JWVWqJhdbALMZYci86esmOcB2IkI
+      vJQbUckdyqUhzWjG9AGTzFWtAlMbBauTdglK_pknaynnou2N3eQDpPVrUh2o7DRUs1lq
+      f6y8KASbh6nOUlzX-YMeXATJEKUDR1zaQZEkKvhXVhm4hkuRh3UAHGx4YQ
     signature: |
-      JW6wF028VvZwsdAesFzFML0C-Vpqulanbz0_aAhtKH1w9nr8ZNUzctKANcn-EeF2qloF
-      WkQhHV1Ta6wk1iIqDA
+      KxeHhm7Yi0PKR-btKt-I-UT_-yHm3QkQb1pC5SPadQbKGxOcDg_UWHxUNuYJmpdLMycA
+      hKkvYKP97v8crfGVBw
