@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -96,6 +97,24 @@ func TestBitwiseOutputsBesideOthers(t *testing.T) {
 			t.Errorf("%s sees %v, want %v", member, results[member], want)
 		}
 	}
+}
+
+// Inputs this wide go seven records to a chunk.
+func TestRecordsGoInChunks(t *testing.T) {
+	values := []int64{3, 1, 0, 2, 2, 3, 1, 0, 1, 3, 2, 2, 0, 1, 3, 1}
+	_, got := agree(t, valueOf(func(m *compute.Machine) compute.Vector {
+		return unsigned(m, "ann", 4096, values...).Wrap(2).Max(ints(m, "zero or one", len(values), 0, 1, "cy"), 0)
+	}))
+	if len(got.Ints()) != len(values) {
+		t.Errorf("got %v", got.Ints())
+	}
+}
+
+func TestManyBitsTakeSeveralReleases(t *testing.T) {
+	if os.Getenv("WITAN_LONG") == "" {
+		t.Skip("set WITAN_LONG=1 to decrypt 4,101 bits")
+	}
+	agree(t, valueOf(func(m *compute.Machine) compute.Vector { return ints(m, "many", 1367, 0, 7, "bob").Wrap(3) }))
 }
 
 func TestGuardedBits(t *testing.T) {
