@@ -13,7 +13,7 @@ import (
 	"github.com/witan-fhe/witan/schemes/tfhe"
 )
 
-// KeyPart is a finished part of the TFHE keys. Its masks derive from [CeremonySeed].
+// KeyPart is a finished part of the TFHE keys. [tfhe.Keys.Load] takes it, with the [CeremonySeed].
 type KeyPart struct {
 	// Index is the part's place in the preset's keys.
 	Index  int

@@ -90,7 +90,7 @@ func (g *TFHE) rounds(a protocol.Attempt, joined map[int]*protocol.Participant) 
 				err = g.readLWE(part, made.Bodies)
 			}
 			if err == nil {
-				err = opaque.Of(g.Keys).Load(made.Index, &g.Seed, made.Bodies)
+				err = g.Keys.Load(g.Seed, made.Index, made.Bodies)
 			}
 			if err != nil {
 				return err

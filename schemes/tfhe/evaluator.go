@@ -52,11 +52,17 @@ func (ev *Evaluator) ring() *cggi.Ring { return opaque.Of(ev) }
 // hold no secret, and are safe for concurrent use.
 type Keys struct{ keysBox }
 
-// NewKeys returns empty Keys, for a ceremony to fill.
+// NewKeys returns empty Keys, for [Keys.Load] to fill.
 func (ev *Evaluator) NewKeys() *Keys {
 	k := new(Keys)
 	k.inner().Ring = ev.ring()
 	return k
+}
+
+// Load takes one part of the keys that a ceremony made, with that ceremony's public
+// seed. It is safe on any bytes, and leaves a part that it already has as it is.
+func (k *Keys) Load(seed [32]byte, index int, bodies []byte) error {
+	return k.inner().Load(index, &seed, bodies)
 }
 
 func (k *Keys) inner() *cggi.Keys {
