@@ -22,6 +22,10 @@ type Noise struct {
 	Selection float64
 	// Squash is that of a squashed value, with its encryption of zero.
 	Squash float64
+
+	// Those are means over keys. From key to key, a value's variance has a relative
+	// deviation of valueSpread, and Switch has the deviation switchSpread.
+	valueSpread, switchSpread float64
 }
 
 // errorVariance is that of backend.Error.
@@ -34,9 +38,10 @@ func sum(terms ...float64) (total float64) {
 	return total
 }
 
-// digits is the expected sum of the squared digits of a uniform residue.
+// digits is the expected sum of the squared digits of a uniform residue. The
+// first digit takes the carry of the others, which adds up to a third.
 func digits(g backend.Gadget) float64 {
-	return float64(g.Levels) * (math.Ldexp(1, 2*g.Bits) + 2) / 12
+	return (float64(float64(g.Levels)*(math.Ldexp(1, 2*g.Bits)+2)) + 4) / 12
 }
 
 // rest is the variance of what the digits leave out.
@@ -55,14 +60,21 @@ func (p *Params) Noise(parties int) Noise {
 	weight := float64(1 + p.Length()/2)   // the squared norm of (1, z)
 	extraction := weight * (0x1p-64 / 12) // the rounding to 2^32
 	lwe := n * p.Deviation * p.Deviation * 0x1p-64
+	rounded, switchRounded := d*weight*rest(p.Rotation)*3/4, length*rest(p.Switch)/2
 	v := Noise{
 		Fresh: sum(length*row*2/3, weight*unit(p.Z), extraction),
 		// Each of d/2 steps adds three products, doubled by X^e − 1. One has a message three times in four.
-		Rotation: sum(3*d*(length+degree)*digits(p.Rotation)*row, d*weight*rest(p.Rotation)*3/4, extraction),
-		Switch:   length * sum(digits(p.Switch)*lwe, rest(p.Switch)/2),
+		Rotation: sum(3*d*(length+degree)*digits(p.Rotation)*row, rounded, extraction),
+		Switch:   sum(length*digits(p.Switch)*lwe, switchRounded),
 		Rounding: float64(p.Dimension+4) / (192 * degree * degree),
 	}
-	if p.Tables {
+	// What the digits leave out grows with the ones in z and the nonzero pairs in s. A
+	// switching key also has few enough errors for their size to vary.
+	v.valueSpread = math.Sqrt(1/length + 2/(3*d))
+	v.switchSpread = sum(switchRounded/math.Sqrt(length), length*digits(p.Switch)*lwe*math.Sqrt(2/(length*float64(p.Switch.Levels))))
+	if !p.Tables {
+		v.valueSpread *= rounded / v.Rotation
+	} else {
 		// These are squared norms of a selector's noise polynomials. The trace keeps the
 		// rotation's noise in the constant coefficient only, and multiplies that of each
 		// of its own key switches by the number of conjugates that are still to be summed.
@@ -83,7 +95,14 @@ func (v Noise) Before(variance float64, coarse int) float64 {
 	return sum(variance, v.Switch, math.Ldexp(v.Rounding, 2*coarse))
 }
 
+// Averaged is Before, raised so that its tail at 2^-128 is the mean of the tails of
+// all keys. Noisier keys weigh more in that mean than quieter ones.
+func (v Noise) Averaged(variance float64, coarse int) float64 {
+	mean, spread := v.Before(variance, coarse), sum(variance*v.valueSpread, v.switchSpread)
+	return sum(mean, Tail*Tail/4*spread*spread/mean)
+}
+
 // Fits reports whether a rotation of such a value strays by the margin less often than 2^-128.
 func (v Noise) Fits(variance float64, coarse int, margin float64) bool {
-	return v.Before(variance, coarse)*(Tail*Tail) <= margin*margin
+	return v.Averaged(variance, coarse)*(Tail*Tail) <= margin*margin
 }

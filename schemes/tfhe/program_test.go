@@ -92,6 +92,7 @@ func TestNoisyBitsAreRefreshedFirst(t *testing.T) {
 		want    tfhe.Cost
 	}{
 		{"two MUXes", 4, twoMuxes, tfhe.Cost{Rotations: 5, Layers: 2}},
+		{"two MUXes, which would pass only under a key of mean noise", 9, twoMuxes, tfhe.Cost{Rotations: 6, Layers: 3}},
 		{"two MUXes", 16, twoMuxes, tfhe.Cost{Rotations: 7, Layers: 3}},
 		{"two gates", 16, func(p *tfhe.Program, x []tfhe.Wire) tfhe.Wire {
 			return p.Gate(tfhe.Nand, p.Gate(tfhe.Or, x[0], x[1]), p.Gate(tfhe.Xor, x[0], x[1]))
@@ -180,15 +181,15 @@ func TestPresetsFailLessOftenThanPromised(t *testing.T) {
 			wide := v
 			wide.Rounding = float64(params.Dimension+4) / (192 * 4096 * 4096)
 			cases := map[string]float64{
-				"gate":             failure(v.Before(2*v.Rotation, 0), 1.0/8),
-				"squash of a pair": failure(wide.Before(2*v.Rotation, 0), 1.0/8),
+				"gate":             failure(v.Averaged(2*v.Rotation, 0), 1.0/8),
+				"squash of a pair": failure(wide.Averaged(2*v.Rotation, 0), 1.0/8),
 			}
 			if params.Nibbles {
-				cases["sum of 2-norm 5"] = failure(v.Before(25*v.Rotation, 0), 1.0/64)
+				cases["sum of 2-norm 5"] = failure(v.Averaged(25*v.Rotation, 0), 1.0/64)
 			}
 			if params.Tables {
-				cases["chained table"] = failure(v.Before(64*16*v.Selection, cggi.SelectorCoarse), 1.0/4)
-				cases["gate on a table's bits"] = failure(v.Before(4*16*v.Selection, 0), 1.0/8)
+				cases["chained table"] = failure(v.Averaged(64*16*v.Selection, cggi.SelectorCoarse), 1.0/4)
+				cases["gate on a table's bits"] = failure(v.Averaged(4*16*v.Selection, 0), 1.0/8)
 			}
 			for name, got := range cases {
 				t.Logf("%s, %d parties, %s: 2^%.1f", params.Name, parties, name, max(got, -1000))
