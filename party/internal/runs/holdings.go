@@ -19,6 +19,8 @@ type holding struct {
 	ID         digest `cbor:"3,keyasint"`
 	Public     digest `cbor:"4,keyasint"`
 	Parties    int    `cbor:"5,keyasint"`
+	// Whole says that the member also has the evaluation keys of a TFHE keyset.
+	Whole bool `cbor:"6,keyasint,omitempty"`
 }
 
 const maxHoldings = 16 << 10
@@ -39,7 +41,7 @@ func decodeHoldings(data []byte) (all []holding, err error) {
 }
 
 // publishHoldings shows which keysets this node can deal, and their public keys.
-func (t *task) publishHoldings(old *Group) (digest, error) {
+func (t *task) publishHoldings(ctx context.Context, old *Group) (digest, error) {
 	ring, all := t.d.ring, []holding{}
 	for _, k := range ring.Keysets() {
 		if k.Slot.Epoch != old.Epoch || !ring.Holds(k.Slot, k.Dealing) {
@@ -52,7 +54,7 @@ func (t *task) publishHoldings(old *Group) (digest, error) {
 		if err != nil {
 			return digest{}, err
 		}
-		all = append(all, holding{k.Slot.Generation, k.Slot.Preset, k.ID, k.Public, k.Parties})
+		all = append(all, holding{k.Slot.Generation, k.Slot.Preset, k.ID, k.Public, k.Parties, t.d.hasEvaluationKeys(ctx, k, public)})
 	}
 	b := blobOf(wire.MustMarshal(all))
 	return b.digest, t.d.shelf.put(t.scope, b, true)
@@ -62,16 +64,18 @@ func (t *task) publishHoldings(old *Group) (digest, error) {
 type handover struct {
 	holding
 	dealers []string
+	// keepers have its evaluation keys, if it is a TFHE keyset.
+	keepers []string
 }
 
 // chooseDealers learns who holds what. It turns to members who are leaving only
 // if too few holders stay, so that a lost member can be removed.
 func (t *task) chooseDealers(ctx context.Context, old *Group) ([]handover, error) {
-	own, err := t.publishHoldings(old)
+	own, err := t.publishHoldings(ctx, old)
 	if err != nil {
 		return nil, err
 	}
-	holders := map[holding][]string{}
+	holders, keepers := map[holding][]string{}, map[digest][]string{}
 	ask := func(name string, members []string, need int) error {
 		p := &plan{spec: t.spec(rounds.Agree, t.label("%s", name)), what: "the start of the resharing", commitment: own, durable: true}
 		p.spec.Members, p.spec.Need, p.spec.Linger = members, need, need < len(members)
@@ -91,9 +95,13 @@ func (t *task) chooseDealers(ctx context.Context, old *Group) ([]handover, error
 				return fmt.Errorf("%s sent %w", member, err)
 			}
 			for _, h := range all {
-				if old.has(member) {
-					holders[h] = append(holders[h], member)
+				if !old.has(member) {
+					continue
 				}
+				if h.Whole {
+					h.Whole, keepers[h.ID] = false, append(keepers[h.ID], member)
+				}
+				holders[h] = append(holders[h], member)
 			}
 		}
 		return nil
@@ -132,11 +140,12 @@ func (t *task) chooseDealers(ctx context.Context, old *Group) ([]handover, error
 			t.d.cfg.Log.Warn("too few members hold a keyset to reshare it; it will be made anew when needed", "preset", h.Preset)
 			continue
 		}
-		if isTFHE(h.Preset) && !passesOn(h, old, t.group) {
-			t.d.cfg.Log.Info("a TFHE keyset does not suit the new group; it will be made anew when needed", "preset", h.Preset)
+		next := handover{h, holders[h][:old.Threshold], keepers[h.ID]}
+		if isTFHE(h.Preset) && !next.passesOn(old, t.group) {
+			t.d.cfg.Log.Info("a TFHE keyset cannot pass to the new group; it will be made anew when needed", "preset", h.Preset)
 			continue
 		}
-		chosen = append(chosen, handover{h, holders[h][:old.Threshold]})
+		chosen = append(chosen, next)
 	}
 	if !slices.ContainsFunc(chosen, func(h handover) bool { return h.Preset == schemes.SumPreset }) {
 		return nil, fmt.Errorf("fewer than %d members still hold shares, so the keys cannot be reshared; run `witan group rekey`", old.Threshold)

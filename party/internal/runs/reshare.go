@@ -151,12 +151,12 @@ func (t *task) reshare(ctx context.Context, old *Group) error {
 	} else if err != nil {
 		return err
 	}
-	return t.takeOver(ctx, dl, records)
+	return t.takeOver(ctx, dl, keys, records)
 }
 
 // takeOver tries the new shares, confirms them, and only then erases the old. A
 // node that got none only learns that the others have done so.
-func (t *task) takeOver(ctx context.Context, dl *dealing, records []keyring.Keyset) error {
+func (t *task) takeOver(ctx context.Context, dl *dealing, keys []handover, records []keyring.Keyset) error {
 	d := t.d
 	var first *keyset
 	publicKeys := make([][]byte, len(records))
@@ -174,6 +174,11 @@ func (t *task) takeOver(ctx context.Context, dl *dealing, records []keyring.Keys
 		publicKeys[i] = public.parts[0]
 		if err := d.setPublic(k, publicKeys[i]); err != nil {
 			return err
+		}
+		if k.tfhe != nil {
+			if err := t.takeEvaluationKeys(ctx, k, keys[i].keepers); err != nil {
+				return err
+			}
 		}
 		if k.secret != nil {
 			if err := t.trial(ctx, k); err != nil {

@@ -127,12 +127,12 @@ func (d *Driver) serve(ctx context.Context, from string, header []byte, stream *
 // mayRead shows a job only to the members of the epoch in which it ran: one who
 // joins later could otherwise read what was released to all (rule 6).
 func (d *Driver) mayRead(name, scope string) bool {
-	if isReshare(scope) {
+	g := d.group.Load()
+	if isReshare(scope) || isLasting(scope) && !g.has(name) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		return d.transition != nil && d.transition.Keys[name] != nil
 	}
-	g := d.group.Load()
 	return g.has(name) && (!isJob(scope) || strings.HasPrefix(scope, fmt.Sprintf("job-%d-", g.Epoch)))
 }
 

@@ -30,6 +30,7 @@ func lastingScope(slot keyring.Slot) string {
 }
 
 func isJob(scope string) bool     { return strings.HasPrefix(scope, "job-") }
+func isLasting(scope string) bool { return strings.HasPrefix(scope, "tfhe-") }
 func isReshare(scope string) bool { return strings.HasPrefix(scope, "reshare-") }
 
 var validScope = regexp.MustCompile(`^(job|keys|reshare|tfhe)-[0-9a-f-]{1,90}$`)

@@ -35,10 +35,7 @@ type chain struct {
 }
 
 func (t *task) newChain(slot keyring.Slot) *chain {
-	c := &chain{evaluators: t.group.names()}
-	if isTrusted(slot.Preset) {
-		c.evaluators = []string{t.group.Combiner}
-	}
+	c := &chain{evaluators: t.group.evaluatorsOf(slot.Preset)}
 	c.evaluates = slices.Contains(c.evaluators, t.d.cfg.Self)
 	c.first, _ = t.d.ring.Keyset(firstOf(slot))
 	c.record = keyring.Keyset{Slot: slot, Dealers: t.group.names(), Parties: c.first.Parties}

@@ -49,13 +49,20 @@ func (d *Driver) tfheEvaluators(name string, parties int) (*tfhe.Evaluator, *sch
 // keyParts is the layout of the keys. Part 0 encrypts, and the others evaluate.
 func keyParts(ev *tfhe.Evaluator) []cggi.Part { return opaque.Of(ev).Parts() }
 
-// passesOn reports whether a resharing can hand a TFHE keyset to the next group:
-// that must be small enough, and keep a member who has the evaluation keys.
-func passesOn(h holding, old, next *Group) bool {
+// evaluatorsOf returns the members who store the evaluation keys of a TFHE keyset.
+func (g *Group) evaluatorsOf(name string) []string {
+	if isTrusted(name) {
+		return []string{g.Combiner}
+	}
+	return g.names()
+}
+
+// passesOn reports whether a resharing can hand a TFHE keyset to the next group.
+func (h handover) passesOn(old, next *Group) bool {
 	if isTrusted(h.Preset) && old.Combiner != next.Combiner {
 		return false
 	}
-	return len(next.Members) <= tfhe.MaxParties && slices.ContainsFunc(old.names(), next.has)
+	return len(next.Members) <= tfhe.MaxParties && len(h.keepers) > 0
 }
 
 // tfhePublic is the public record of a TFHE keyset, which every member stores.
@@ -154,22 +161,51 @@ func (t *task) borrow(ctx context.Context, k *keyset) (_ *tfhe.Keys, giveBack fu
 	}, nil
 }
 
-// evaluationKeys reads them from the shelf, or fetches them by the digest that was signed at the ceremony.
-func (t *task) evaluationKeys(ctx context.Context, k *keyset) (*blob, error) {
-	o := order{request: request{Digest: k.tfhe.Evaluation, Label: lastingScope(k.Slot)}}
-	if b := t.d.shelf.get(ctx, place{o.Label, o.Digest}); b != nil {
-		return b, nil
-	}
+const handingOver = "handing over the evaluation keys"
+
+// evaluationOrder asks for the evaluation keys by the digest that was signed at the ceremony.
+func (k *keyset) evaluationOrder(sources []string) order {
+	o := order{request: request{Digest: k.tfhe.Evaluation, Label: lastingScope(k.Slot)}, sources: sources}
 	for _, part := range keyParts(k.tfhe.ev)[1:] {
 		o.sizes = append(o.sizes, part.Size)
 	}
-	others := without(slices.Concat([]string{t.group.Combiner}, without(t.group.names(), t.group.Combiner)), t.d.cfg.Self)
-	first := slices.IndexFunc(others, func(name string) bool { return !t.lacks(ctx, name, o) })
+	return o
+}
+
+// evaluationKeys reads them from the shelf, or fetches them.
+func (t *task) evaluationKeys(ctx context.Context, k *keyset) (*blob, error) {
+	g := t.group
+	o := k.evaluationOrder(without(append([]string{g.Combiner}, without(g.names(), g.Combiner)...), t.d.cfg.Self))
+	if b := t.d.shelf.get(ctx, place{o.Label, o.Digest}); b != nil {
+		return b, nil
+	}
+	first := slices.IndexFunc(o.sources, func(name string) bool { return !t.lacks(ctx, name, o) })
 	if first < 0 {
 		return nil, fmt.Errorf("no member has the evaluation keys of keyset %x any more, and a backup does not hold them; run `witan group rekey`", k.ID[:8])
 	}
-	o.sources = others[first:]
-	return t.obtain(ctx, o, wait{what: "handing over the evaluation keys"})
+	o.sources = o.sources[first:]
+	return t.obtain(ctx, o, wait{what: handingOver})
+}
+
+// hasEvaluationKeys reports whether those of a TFHE keyset are on the shelf, undamaged.
+func (d *Driver) hasEvaluationKeys(ctx context.Context, k keyring.Keyset, public []byte) bool {
+	if !isTFHE(k.Slot.Preset) {
+		return false
+	}
+	p, err := decodeTFHEPublic(public)
+	return err == nil && d.shelf.get(ctx, place{lastingScope(k.Slot), p.Evaluation}) != nil
+}
+
+// takeEvaluationKeys stores them during a resharing, before those who have them may leave.
+func (t *task) takeEvaluationKeys(ctx context.Context, k *keyset, keepers []string) error {
+	self := t.d.cfg.Self
+	if slices.Contains(keepers, self) || !slices.Contains(t.group.evaluatorsOf(k.Slot.Preset), self) {
+		return nil
+	}
+	if _, err := t.obtain(ctx, k.evaluationOrder(keepers), wait{what: handingOver}); err != nil {
+		return err
+	}
+	return t.d.shelf.flush(lastingScope(k.Slot))
 }
 
 // lacks reports whether a member answers that it does not have a blob.

@@ -162,6 +162,11 @@ func TestFollowersOfATrustedCombinerDownloadNoTFHEEvaluationKey(t *testing.T) {
 	if err := w.running(job, usingTFHE)(a); err == nil || !strings.Contains(err.Error(), "witan group rekey") {
 		t.Errorf("with the only copy of the keys lost, got %v", err)
 	}
+	// A resharing drops that keyset, and gives a the keys of the other again.
+	w.reshare(2, "ab", "ab")
+	if keys := a.Keysets(); len(keys) != 2 || keys[0].Preset != tfhe.GatePreset || !a.shelf.has(lastingScope(a.gateKeyset().Slot)) {
+		t.Errorf("after a resharing a has %+v", keys)
+	}
 }
 
 func TestATFHEKeysetOutlastsResharingButNotRekeying(t *testing.T) {
@@ -170,6 +175,9 @@ func TestATFHEKeysetOutlastsResharingButNotRekeying(t *testing.T) {
 	w.run(newJob(), "ab", usingTFHE)
 	id, scope := a.gateKeyset().ID, lastingScope(a.gateKeyset().Slot)
 	w.reshare(2, "abc", "abc")
+	if files, _ := os.ReadDir(w.nodes["c"].shelf.path(scope, "")); len(files) != 1 {
+		t.Error("c has joined without the evaluation keys, and would lose them with the old members")
+	}
 	if w.reshare(2, "ac", "abc"); w.nodes["b"].shelf.has(scope) {
 		t.Error("b has left, and keeps the evaluation keys")
 	}
@@ -188,6 +196,19 @@ func TestATFHEKeysetOutlastsResharingButNotRekeying(t *testing.T) {
 	w.run(job, "ac", nand("a", "c", ""))
 }
 
+func TestATFHEKeysetOutlastsAllItsMakers(t *testing.T) {
+	w := newWorld(t, 1, 1).ceremony()
+	w.run(newJob(), "a", usingTFHE)
+	next := w.nextGroup(2, "bc")
+	next.Combiner = "b"
+	w.succeed(w.begin(letters("abc"), resharing(next)))
+	if w.group = next; w.nodes["a"].shelf.has(lastingScope(w.nodes["b"].gateKeyset().Slot)) {
+		t.Error("a could still serve the keys")
+	}
+	w.run(newJob(), "bc", nand("b", "c", "c")) // a only relays.
+	w.wantCeremonies(0, "bc")
+}
+
 func TestAResharingDropsTFHEKeysThatTheNextGroupCouldNotUse(t *testing.T) {
 	group := func(combiner, members string) *Group {
 		g := &Group{Combiner: combiner}
@@ -201,14 +222,14 @@ func TestAResharingDropsTFHEKeysThatTheNextGroupCouldNotUse(t *testing.T) {
 		next   *Group
 		want   bool
 	}{
-		{"gate", group("c", "bc"), true},
-		{"gate", group("c", "cd"), false},
+		{"gate", group("c", "cd"), true},
 		{"gate", group("a", "abcdefghijklmnop"), true},
 		{"gate", group("a", "abcdefghijklmnopq"), false},
 		{"gate-trusted", group("a", "ac"), true},
 		{"gate-trusted", group("b", "ab"), false},
 	} {
-		if got := passesOn(holding{Preset: c.preset}, group("a", "ab"), c.next); got != c.want {
+		h := handover{holding: holding{Preset: c.preset}, keepers: letters("a")}
+		if got := h.passesOn(group("a", "ab"), c.next); got != c.want {
 			t.Errorf("%s to %v: got %v", c.preset, c.next.names(), got)
 		}
 	}
