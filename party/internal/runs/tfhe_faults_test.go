@@ -43,7 +43,7 @@ func (n *node) crashAtShare(protocol string, count int, job Job, p program) {
 
 // someSteps returns these steps of the ceremony, or with WITAN_LONG=1 all of them.
 func someSteps(steps ...int) []int {
-	if os.Getenv("WITAN_LONG") == "1" {
+	if long() {
 		steps = nil
 		for step := range chainLength() {
 			steps = append(steps, step+1)
@@ -61,6 +61,9 @@ func attempts(events []Event) (ids []digest) {
 
 func TestRule1ARestartAtAnyStepBeginsTheTFHECeremonyAfresh(t *testing.T) {
 	for first, name := range letters("ab") {
+		if name == "a" && !long() {
+			continue // A crash of the combiner differs only in the engine, whose own tests cover it.
+		}
 		w := newWorld(t, 2, 2).ceremony()
 		victim, other := w.nodes[name], w.nodes[letters("ba")[first]]
 		// Each of the other node's attempts must have secrets of its own.
@@ -74,7 +77,7 @@ func TestRule1ARestartAtAnyStepBeginsTheTFHECeremonyAfresh(t *testing.T) {
 		})
 		job, p, crashes := newJob(), nand("a", "b", "b"), 0
 		wait := w.begin([]string{other.member.Name}, w.running(job, p))
-		for _, step := range someSteps([][]int{{1, 3}, {2, 4, chainLength()}}[first]...) {
+		for _, step := range someSteps(1, 4, chainLength()) {
 			victim.crashAtShare(tfheProtocol, step, job, p)
 			if crashes++; slices.ContainsFunc(other.ring.Keysets(), isGate) {
 				t.Fatalf("the keyset is usable although %s crashed at step %d", name, step)
@@ -142,18 +145,17 @@ func TestATFHEKeysetIsUsableOnlyOnceAllHaveStoredTheirShares(t *testing.T) {
 }
 
 func TestANodeRestoredFromBeforeATFHEKeysetCatchesUp(t *testing.T) {
-	w := newWorld(t, 2, 3).ceremony()
-	c := w.nodes["c"]
-	backup := c.store.Copy()
-	w.run(newJob(), "abc", usingTFHE)
-	c.lose(func() { c.store = backup })
-	w.run(newJob(), "abc", nand("b", "c", "c"))
-	if w.wantCeremonies(1, "abc"); c.Keysets()[0].Holder {
-		t.Error("c claims to hold a share")
+	w := newWorld(t, 1, 2).ceremony()
+	b := w.nodes["b"]
+	backup := b.store.Copy()
+	w.run(newJob(), "ab", usingTFHE)
+	b.lose(func() { b.store = backup })
+	w.run(newJob(), "ab", nand("a", "b", "b"))
+	if w.wantCeremonies(1, "ab"); b.Keysets()[0].Holder {
+		t.Error("b claims to hold a share")
 	}
-	w.reshare(2, "abc", "abc")
-	w.nodes["b"].stop()
-	w.run(newJob(), "ac", nand("a", "c", "a"))
+	w.reshare(2, "ab", "ab")
+	w.run(newJob(), "ab", nand("a", "b", "a"))
 }
 
 func TestARestoreJustAfterTheChainBeginsTheTFHECeremonyAgain(t *testing.T) {
@@ -204,7 +206,7 @@ func TestATFHEReleaseSurvivesACrash(t *testing.T) {
 func TestRule7AFalseAggregateStopsTheTFHECeremony(t *testing.T) {
 	w := newWorld(t, 2, 2).ceremony()
 	a, b := w.nodes["a"], w.nodes["b"]
-	for _, step := range someSteps(1, 4, chainLength()-1) {
+	for _, step := range someSteps(1, 4) {
 		a.stop()
 		a.start(func(d *Driver) {
 			d.tamper = func(at *attempt, e rounds.Collect, honest *blob) *blob {

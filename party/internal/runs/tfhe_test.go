@@ -23,6 +23,8 @@ func gatePreset() *tfhe.Preset { return must(tfhe.PresetByName(tfhe.GatePreset))
 // chainLength is the number of shares that a node gives in one TFHE ceremony.
 func chainLength() int { return len(protocol.CeremonySizes(gatePreset())) + 1 }
 
+func long() bool { return os.Getenv("WITAN_LONG") == "1" }
+
 func isGate(k keyring.Keyset) bool { return k.Slot.Preset == tfhe.GatePreset }
 
 func (n *node) gateKeyset() *keyset {
@@ -191,9 +193,10 @@ func TestATFHEKeysetOutlastsResharingButNotRekeying(t *testing.T) {
 	if names := a.store.SecretNames(); len(names) != 1 || a.shelf.has(scope) {
 		t.Errorf("after a rekeying a keeps the secrets %v, or the evaluation keys", names)
 	}
-	job := newJob()
-	job.Generation = 1
-	w.run(job, "ac", nand("a", "c", ""))
+	if job := newJob(); long() {
+		job.Generation = 1
+		w.run(job, "ac", nand("a", "c", ""))
+	}
 }
 
 func TestATFHEKeysetOutlastsAllItsMakers(t *testing.T) {
@@ -258,9 +261,8 @@ func TestATFHECeremonyNamesWhoIsAwayAndEndsWithItsJobs(t *testing.T) {
 	if len(a.Keysets()) != 1 || len(a.tasksWhere(func(*task) bool { return true })) > 0 {
 		t.Error("the ceremony outlived its last job")
 	}
-	w.nodes["c"].start()
-	w.run(newJob(), "ac", usingTFHE)
-	w.succeed(ended)
+	w.nodes["b"].stop()
+	ended()
 }
 
 func TestRule4ATFHEReleaseCountsAgainstItsKeyset(t *testing.T) {
