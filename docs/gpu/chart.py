@@ -25,6 +25,8 @@ def read_ratios() -> tuple[str, Ratios]:
     ratios: Ratios = {kind: {} for kind in KINDS}
     with (HERE / "heongpu-h100.tsv").open() as file:
         for row in csv.DictReader(file, delimiter="\t"):
+            if row["kind"] not in KINDS:
+                continue
             parties = int(row["parties"])
             label = row["operation"].removesuffix("_share").removesuffix("_combine")
             if parties > 1:
