@@ -136,6 +136,9 @@ func (m *Mesh) serve(c *conn, opening hello) {
 	if handle != nil {
 		err = handle(s.ctx, c.peer.name, opening.Header, s)
 	}
+	if s.ctx.Err() != nil {
+		return // Reading on would let the opener believe that its chunks were taken.
+	}
 	var verdict []byte
 	if err != nil {
 		verdict = []byte(err.Error() + " ") // never empty, which would mean success
