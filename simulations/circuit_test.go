@@ -22,7 +22,7 @@ threshold: 3
 combiner: a
 jobs:
   - {name: j, analysis: circuit, file: DIR/and.txt, join: id, inputs: [x, y], recipients: [b]}
-  - {name: k, analysis: circuit, file: DIR/and.txt, join: id, inputs: [x, y], recipients: [b]}
+  - {name: k, analysis: circuit, file: DIR/and.txt, join: id, inputs: [x, y], recipients: [a, b]}
 faults:
   - {party: c, job: j, at: decrypt, do: crash}
   - {party: c, job: k, at: input, do: restart, for: 10ms}

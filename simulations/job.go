@@ -258,6 +258,9 @@ func (s *simulation) merge(job *jobs.Job, ends []ending) (*jobs.Result, error) {
 	if fields == nil && excused != nil {
 		return nil, excused
 	}
+	if job.Analysis == "circuit" && len(fields) > 1 { // Recipients without the ids got the same rows.
+		fields = slices.DeleteFunc(fields, func(f field) bool { return f.name == "unnamed" })
+	}
 	var err error
 	merged.Value, err = fields.MarshalJSON()
 	return &merged, err

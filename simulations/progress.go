@@ -70,21 +70,27 @@ func (s *simulation) look(ctx context.Context, id string, names []string) *party
 // needs lists what a plan takes beyond adding and decrypting.
 func needs(plan *jobs.Plan) string {
 	var parts []string
+	relinearization, galois := 0, 0
 	for _, keys := range plan.Keys {
-		if keys.Relinearization {
-			parts = append(parts, "a relinearization key")
-		}
-		if len(keys.Galois) > 0 {
-			parts = append(parts, fmt.Sprintf("%d Galois keys", len(keys.Galois)))
+		if galois += len(keys.Galois); keys.Relinearization {
+			relinearization++
 		}
 	}
+	count := func(n int, one, many string) {
+		if n == 1 {
+			parts = append(parts, "a "+one)
+		} else if n > 1 {
+			parts = append(parts, fmt.Sprint(n, " ", many))
+		}
+	}
+	count(relinearization, "relinearization key", "relinearization keys")
+	count(galois, "Galois key", "Galois keys")
 	for _, preset := range tfhe.Presets() {
 		if slices.Contains(plan.Presets, preset.Name()) {
 			parts = append(parts, "TFHE keys (experimental)")
 		}
 	}
-	if plan.Refreshes > 0 {
-		parts = append(parts, fmt.Sprintf("%d refreshes", plan.Refreshes))
-	}
+	count(int(plan.Refreshes), "refresh", "refreshes")
+	count(int(plan.Bootstrappings), "bootstrapping", "bootstrappings")
 	return strings.Join(parts, ", ")
 }
