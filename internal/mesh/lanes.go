@@ -19,6 +19,15 @@ const (
 	laneWait  = 5 * time.Second
 )
 
+// AwaitTurn waits until a chunk of that size may be sent. Send does so too; a
+// handler calls it first if it would otherwise hold a buffer while it waits.
+func (s *Stream) AwaitTurn(size int) {
+	if s.needsLane && size >= laneChunk {
+		s.needsLane = false
+		s.conn.mesh.takeLane(s.ctx)
+	}
+}
+
 // takeLane waits for a lane, which is given back when ctx ends.
 func (m *Mesh) takeLane(ctx context.Context) {
 	patience := time.NewTimer(laneWait)

@@ -159,10 +159,7 @@ func (s *Stream) Send(chunk []byte) error {
 	if len(chunk) > MaxChunk {
 		return fmt.Errorf("a chunk of %d bytes is over the limit of %d", len(chunk), MaxChunk)
 	}
-	if s.needsLane && len(chunk) >= laneChunk {
-		s.needsLane = false
-		s.conn.mesh.takeLane(s.ctx)
-	}
+	s.AwaitTurn(len(chunk))
 	if err := s.conn.writeFrame(frameChunk, chunk); err != nil {
 		return s.broke(err)
 	}

@@ -110,7 +110,7 @@ func (d *Driver) serve(ctx context.Context, from string, header []byte, stream *
 	case !d.mayRead(from, scope):
 		return errForbidden
 	case q.Kind == wantBlob:
-		return d.serveBlob(ctx, q, send)
+		return d.serveBlob(ctx, q, stream, send)
 	case s == nil:
 		return errAbsent
 	}
@@ -150,7 +150,7 @@ func sendParts(b *blob, from uint32, send func([]byte) error) error {
 
 var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
-func (d *Driver) serveBlob(ctx context.Context, q request, send func([]byte) error) error {
+func (d *Driver) serveBlob(ctx context.Context, q request, stream *mesh.Stream, send func([]byte) error) error {
 	var (
 		p      = place{scopeOf(q.Label), q.Digest}
 		held   *blob
@@ -170,6 +170,9 @@ func (d *Driver) serveBlob(ctx context.Context, q request, send func([]byte) err
 		return sendParts(held, q.From, send)
 	}
 	defer file.Close()
+	for _, size := range header.Sizes {
+		stream.AwaitTurn(size)
+	}
 	buffer := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(buffer)
 	for i, left := range header.Sizes {
