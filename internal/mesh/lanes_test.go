@@ -9,15 +9,15 @@ import (
 )
 
 func TestLargeTransfersTakeTurns(t *testing.T) {
-	simulate(t, 2, 1, func(g *group) {
-		const asked = 5 * laneCount
+	const peers = 5 * laneCount
+	simulate(t, peers+1, 1, func(g *group) {
 		g.serve = func(_ context.Context, _ string, header []byte, s *Stream) error {
 			return s.Send(make([]byte, laneChunk-len(header)))
 		}
 		var served atomic.Int64
-		first := make(chan *Stream, asked+1)
-		ask := func(header []byte) {
-			s, err := g.nodes[1].channel.Open(g.Context(), "p0", header)
+		first := make(chan *Stream, peers+2)
+		ask := func(peer int, header []byte) {
+			s, err := g.nodes[peer].channel.Open(g.Context(), "p0", header)
 			if err != nil {
 				g.Fatal(err)
 			}
@@ -35,15 +35,21 @@ func TestLargeTransfersTakeTurns(t *testing.T) {
 				g.Fatalf("%d transfers were served, want %d", served.Load(), want)
 			}
 		}
-		for range asked {
-			ask(nil)
+		ask(1, nil)
+		ask(1, nil)
+		expect(time.Millisecond, 2) // on one lane
+		one, other := <-first, <-first
+		for peer := 2; peer <= peers; peer++ {
+			ask(peer, nil)
 		}
-		expect(time.Millisecond, laneCount)
-		(<-first).Close()
 		expect(time.Millisecond, laneCount+1)
-		ask([]byte("a small one"))
+		one.Close()
+		expect(time.Millisecond, laneCount+1)
+		other.Close()
 		expect(time.Millisecond, laneCount+2)
-		expect(laneLease, 2*laneCount+2)
-		expect(laneWait-laneLease, asked+1)
+		ask(1, []byte("a small one"))
+		expect(time.Millisecond, laneCount+3)
+		expect(laneLease, 2*laneCount+3)
+		expect(laneWait-laneLease, peers+2)
 	})
 }

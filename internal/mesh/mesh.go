@@ -97,7 +97,7 @@ type Mesh struct {
 	cancel  context.CancelFunc
 	tasks   sync.WaitGroup
 	wake    chan struct{} // an event is queued
-	lanes   chan struct{} // one token for each large transfer that is being served
+	lanes   chan struct{} // one token for each peer that is being served large transfers
 
 	sent, received atomic.Int64
 	delay          atomic.Int64
