@@ -10,7 +10,7 @@ const (
 	lightTime     = 0.25e-9
 	rescaleTime   = 1.2e-9
 	switchTime    = 1.5e-9 // of the key and the ciphertext
-	bootstrapTime = 1.5e-9 // of a key, for each key switch of a pass
+	bootstrapTime = 3e-9   // of a key, for each key switch of a pass
 	scaledTime    = 5e-9   // a BFV product
 	shareTime     = 8e-9   // to encrypt, or make, hash and check a share
 	wireTime      = 20e-9
