@@ -26,7 +26,7 @@ func TestThreeOrganisations(t *testing.T) {
 	metrics := must(loopback.Address())
 	bern.serve(serve + " --json --metrics " + metrics)
 	bern.up()
-	contains(t, bern.run("witan status"), "waiting for basel, geneva")
+	eventually(t, "bern waits for the others", func() bool { return strings.Contains(bern.run("witan status"), "waiting for basel, geneva") })
 	contains(t, fetch(t, metrics, "/healthz"), "503")
 	serveAll(sites[1:], serve)
 	bern.run("witan status --wait")
