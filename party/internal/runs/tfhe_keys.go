@@ -116,7 +116,7 @@ func (d *Driver) openTFHE(k keyring.Keyset, data []byte) (*tfheKeys, error) {
 // load makes keys of the first parts of the layout.
 func (k *tfheKeys) load(ctx context.Context, parts ...[]byte) (*tfhe.Keys, error) {
 	keys := k.ev.NewKeys()
-	err := each(ctx, len(parts), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error { return opaque.Of(keys).Load(i, &k.Seed, parts[i]) })
+	err := each(ctx, len(parts), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error { return keys.Load(k.Seed, i, parts[i]) })
 	if err != nil {
 		keys.Free()
 		return nil, err
