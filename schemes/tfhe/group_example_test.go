@@ -80,6 +80,6 @@ func Example_group() {
 	check(err)
 	squares, err := run(attempt(3), round).Released.Read(0, nil)
 	check(err)
-	fmt.Println(squares)
+	fmt.Printf("%d\n", squares)
 	// Output: [4 9 1]
 }
