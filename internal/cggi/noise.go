@@ -31,13 +31,6 @@ type Noise struct {
 // errorVariance is that of backend.Error.
 const errorVariance = backend.ErrorBits / 2.0
 
-func sum(terms ...float64) (total float64) {
-	for _, t := range terms {
-		total += float64(t)
-	}
-	return total
-}
-
 // digits is the expected sum of the squared digits of a uniform residue. The
 // first digit takes the carry of the others, which adds up to a third.
 func digits(g backend.Gadget) float64 {
@@ -62,44 +55,44 @@ func (p *Params) Noise(parties int) Noise {
 	lwe := n * p.Deviation * p.Deviation * 0x1p-64
 	rounded, switchRounded := d*weight*rest(p.Rotation)*3/4, length*rest(p.Switch)/2
 	v := Noise{
-		Fresh: sum(length*row*2/3, weight*unit(p.Z), extraction),
+		Fresh: rlwe.Sum(length*row*2/3, weight*unit(p.Z), extraction),
 		// Each of d/2 steps adds three products, doubled by X^e − 1. One has a message three times in four.
-		Rotation: sum(3*d*(length+degree)*digits(p.Rotation)*row, rounded, extraction),
-		Switch:   sum(length*digits(p.Switch)*lwe, switchRounded),
+		Rotation: rlwe.Sum(3*d*(length+degree)*digits(p.Rotation)*row, rounded, extraction),
+		Switch:   rlwe.Sum(length*digits(p.Switch)*lwe, switchRounded),
 		Rounding: float64(p.Dimension+4) / (192 * degree * degree),
 	}
 	// What the digits leave out grows with the ones in z and the nonzero pairs in s. A
 	// switching key also has few enough errors for their size to vary.
 	v.valueSpread = math.Sqrt(1/length + 2/(3*d))
-	v.switchSpread = sum(switchRounded/math.Sqrt(length), length*digits(p.Switch)*lwe*math.Sqrt(2/(length*float64(p.Switch.Levels))))
+	v.switchSpread = rlwe.Sum(switchRounded/math.Sqrt(length), length*digits(p.Switch)*lwe*math.Sqrt(2/(length*float64(p.Switch.Levels))))
 	if !p.Tables {
 		v.valueSpread *= rounded / v.Rotation
 	} else {
 		// These are squared norms of a selector's noise polynomials. The trace keeps the
 		// rotation's noise in the constant coefficient only, and multiplies that of each
 		// of its own key switches by the number of conjugates that are still to be summed.
-		traced := sum(v.Rotation, degree*degree*sum(degree*digits(TraceGadget)*row, weight*rest(TraceGadget)))
+		traced := rlwe.Sum(v.Rotation, degree*degree*rlwe.Sum(degree*digits(TraceGadget)*row, weight*rest(TraceGadget)))
 		square := degree * degree * degree / 48 // the squared norm of z²
-		switched := sum(traced*weight, degree*sum(degree*digits(SquareGadget)*row, square*rest(SquareGadget)))
-		v.Selection = sum(digits(SelectorGadget)*(traced+switched), weight*rest(SelectorGadget))
+		switched := rlwe.Sum(traced*weight, degree*rlwe.Sum(degree*digits(SquareGadget)*row, square*rest(SquareGadget)))
+		v.Selection = rlwe.Sum(digits(SelectorGadget)*(traced+switched), weight*rest(SelectorGadget))
 	}
 	wide, wideRow := float64(Release().N), n*unit(Release())
 	wideWeight := wide * n * 2 / 3
-	v.Squash = sum(4*d*wide*digits(SquashGadget)*wideRow, d*(1+wideWeight)*rest(SquashGadget), 2*wide*wideRow)
+	v.Squash = rlwe.Sum(4*d*wide*digits(SquashGadget)*wideRow, d*(1+wideWeight)*rest(SquashGadget), 2*wide*wideRow)
 	return v
 }
 
 // Before is the variance of the phase that a rotation sees, for a value of the
 // given variance. Coarse is as in [backend.Rotation].
 func (v Noise) Before(variance float64, coarse int) float64 {
-	return sum(variance, v.Switch, math.Ldexp(v.Rounding, 2*coarse))
+	return rlwe.Sum(variance, v.Switch, math.Ldexp(v.Rounding, 2*coarse))
 }
 
 // Averaged is Before, raised so that its tail at 2^-128 is the mean of the tails of
 // all keys. Noisier keys weigh more in that mean than quieter ones.
 func (v Noise) Averaged(variance float64, coarse int) float64 {
-	mean, spread := v.Before(variance, coarse), sum(variance*v.valueSpread, v.switchSpread)
-	return sum(mean, Tail*Tail/4*spread*spread/mean)
+	mean, spread := v.Before(variance, coarse), rlwe.Sum(variance*v.valueSpread, v.switchSpread)
+	return rlwe.Sum(mean, Tail*Tail/4*spread*spread/mean)
 }
 
 // Fits reports whether a rotation of such a value strays by the margin less often than 2^-128.
