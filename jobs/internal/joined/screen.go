@@ -132,16 +132,20 @@ func (j *Join) screen(s Screening, cells *cellTest) (v compute.Verdict, err erro
 		test.Cells, test.Group = counted(cells.count, cells.keeper, true), cells.group
 		test.Spans = append(test.Spans, cells.spans...)
 	}
-	// A vector's lanes are rounded up to a power of two, so one for each rank wastes the fewest.
-	for rank := 0; rank < ranks && len(j.Holders) > 0 && cells == nil; rank++ {
-		keep := func(r *Records, party string, term int) func(int) bool { return j.uncommon(r, party, term, rank) }
-		test.Cohorts = append(test.Cohorts, counted(len(j.Holders), keep, false))
-	}
 	if len(s.Splits) > MaxSplits {
 		return v, fmt.Errorf("%w: a joined model tests at most %d cells; take fewer terms or levels, or agree on \"exact: true\"", compute.ErrNoRoom, MaxSplits)
-	} else if len(s.Splits) > 0 && !safeguard.Removed("the cells of a joined model") {
-		keep := func(r *Records, party string, i int) func(int) bool { return j.inSplit(r, party, s.Splits[i]) }
-		test.Cohorts = append(test.Cohorts, counted(len(s.Splits), keep, false))
+	}
+	uncommon, splits := ranks*len(j.Holders), safeguard.Kept("the cells of a joined model", s.Splits)
+	if cells != nil {
+		uncommon = 0
+	}
+	for _, part := range inPowersOfTwo(uncommon + len(splits)) {
+		test.Cohorts = append(test.Cohorts, counted(part.count, func(r *Records, party string, i int) func(int) bool {
+			if i += part.first; i >= uncommon {
+				return j.inSplit(r, party, splits[i-uncommon])
+			}
+			return j.uncommon(r, party, i/ranks, i%ranks)
+		}, false))
 	}
 	if len(s.Cells) > 0 {
 		keep := func(r *Records, party string, i int) func(int) bool { return j.having(r, party, s.Cells[i]) }
@@ -155,6 +159,24 @@ func (j *Join) screen(s Screening, cells *cellTest) (v compute.Verdict, err erro
 		err = &TooFewError{MinCount: s.MinCount, Joined: true, Overlap: j.overlap}
 	}
 	return v, err
+}
+
+// A stretch is consecutive counts of a list.
+type stretch struct{ first, count int }
+
+// widestStretch bounds the lanes of one vector of counts, which has that many values for each record.
+const widestStretch = 128
+
+// inPowersOfTwo cuts a list of counts into vectors. A vector's lanes are rounded up to a power of two, so all but the last have one.
+func inPowersOfTwo(counts int) (parts []stretch) {
+	for first := 0; first < counts; first += parts[len(parts)-1].count {
+		left := counts - first
+		if left > widestStretch || ceilPow2(left)-left > max(counts/16, 1) {
+			left = min(ceilPow2(left)/2, widestStretch)
+		}
+		parts = append(parts, stretch{first, left})
+	}
+	return parts
 }
 
 // cohortCounts returns the cohort's size, and what must hold of it beside each reader's own usable records.

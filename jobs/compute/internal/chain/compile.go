@@ -68,6 +68,9 @@ func Compile(budget *graph.Budget, members []string, setting func(*schemes.Prese
 		rest = slices.DeleteFunc(slices.Clone(rest), alike)
 	}
 	c.vectors = c.made
+	for _, v := range c.vectors {
+		v.place = c.placeOf(v.owner)
+	}
 	for _, preset := range presets {
 		c.Setting = setting(preset)
 		if err = c.layOut(budget); !errors.Is(err, schemes.ErrNoRoom) {

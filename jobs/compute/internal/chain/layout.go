@@ -115,13 +115,13 @@ func (l *link) sign(p piece) uint64 {
 	return 1
 }
 
-// place returns the place of a factor's owner. Public factors fall to the last, so
+// placeOf returns the place of a factor's owner. Public factors fall to the last, so
 // that more of the earlier owners' ciphertexts are alike, and are sent once.
-func (c *Chain) place(f factor) int {
-	if f.owner == "" {
+func (c *Chain) placeOf(owner string) int {
+	if owner == "" {
 		return len(c.Owners) - 1
 	}
-	return slices.Index(c.Owners, f.owner)
+	return slices.Index(c.Owners, owner)
 }
 
 // slot returns where a lane has its value of that offset; see [schemes.Meta.Truncate].
@@ -132,6 +132,9 @@ func (s *shape) slot(lane, offset int) int {
 	half := s.lanes / 2
 	return lane/half*half*s.height + lane%half + offset*half
 }
+
+// chunks returns how many ciphertexts a sum of so many rows takes a lane of.
+func (s *shape) chunks(rows int) int { return max(rows-1, 0)/s.height + 1 }
 
 func (s *sum) rows() (rows int) {
 	for _, t := range s.terms {
@@ -151,7 +154,7 @@ func (c *Chain) layOut(budget *graph.Budget) error {
 		o.ends = nil
 		for _, prime := range slices.Sorted(maps.Keys(byPrime)) {
 			for _, sums := range c.byHeight(o, byPrime[prime]) {
-				ends, err := c.newEnds(budget, prime, sums)
+				ends, err := c.newEnds(budget, prime, sums, o.guarded.Modulus != 0)
 				if err != nil {
 					return err
 				}
@@ -167,19 +170,25 @@ func (c *Chain) layOut(budget *graph.Budget) error {
 }
 
 // newEnds gives each sum a lane that is as high as the longest needs, or else a whole ciphertext.
-func (c *Chain) newEnds(budget *graph.Budget, prime uint64, sums []*sum) (ends []*end, err error) {
+// Sums that may be cut take lower lanes in several chunks instead, if that leaves fewer slots empty; see heights.go.
+func (c *Chain) newEnds(budget *graph.Budget, prime uint64, sums []*sum, cut bool) (ends []*end, err error) {
 	slots, longest := c.Setting.Preset.N(), max(slices.Max(lists.Map(sums, (*sum).rows)), 1)
-	s := &shape{prime: prime, lone: len(c.Owners) == 1, lanes: min(graph.CeilPow2(len(sums)), max(slots/graph.CeilPow2(longest), 1))}
-	s.height = slots / s.lanes
-	most := (longest-1)/s.height + 1
-	if budget.Spend(most*len(c.Owners)*graph.RegisterWork) != nil {
-		return nil, ErrUnsuited
+	withLanes := func(lanes int) (*shape, error) {
+		s := &shape{prime: prime, lone: len(c.Owners) == 1, lanes: lanes, height: slots / lanes}
+		if budget.Spend(s.chunks(longest)*len(c.Owners)*graph.RegisterWork) != nil {
+			return nil, ErrUnsuited
+		}
+		return s, s.chooseLevels(c.Setting, len(c.Owners), s.chunks(longest))
 	}
-	if err := s.chooseLevels(c.Setting, len(c.Owners), most); err != nil {
+	s, err := withLanes(min(graph.CeilPow2(len(sums)), max(slots/graph.CeilPow2(longest), 1)))
+	if err != nil {
 		return nil, err
 	}
+	if cut && !s.lone {
+		s = s.cutFiner(len(sums), longest, withLanes)
+	}
 	for lanes := range slices.Chunk(sums, s.lanes) {
-		e := &end{shape: s, sums: lanes, chunks: max(slices.Max(lists.Map(lanes, (*sum).rows))-1, 0)/s.height + 1}
+		e := &end{shape: s, sums: lanes, chunks: s.chunks(slices.Max(lists.Map(lanes, (*sum).rows)))}
 		if budget.Spend(e.chunks*graph.RegisterWork) != nil {
 			return nil, ErrUnsuited
 		}
@@ -210,10 +219,10 @@ func (c *Chain) pieces(e *end) [][]piece {
 // byPlace returns each owner's factors, in a fixed order.
 func (c *Chain) byPlace(factors []factor) [][]factor {
 	rest, own := slices.Clone(factors), make([][]factor, len(c.Owners))
-	slices.SortFunc(rest, func(a, b factor) int { return cmp.Or(c.place(a)-c.place(b), compareFactors(a, b)) })
+	slices.SortFunc(rest, func(a, b factor) int { return cmp.Or(a.place-b.place, compareFactors(a, b)) })
 	for len(rest) > 0 {
-		place, n := c.place(rest[0]), 1
-		for n < len(rest) && c.place(rest[n]) == place {
+		place, n := rest[0].place, 1
+		for n < len(rest) && rest[n].place == place {
 			n++
 		}
 		own[place], rest = rest[:n:n], rest[n:]

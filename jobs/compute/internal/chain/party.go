@@ -35,7 +35,7 @@ func (c *Chain) NewParty(ctx context.Context, self string, b *schemes.Backend, k
 		return nil, err
 	}
 	own := lists.Filter(c.vectors, func(v *vector) bool {
-		return c.Owners[c.place(factor{vector: v})] == self || v.owner == "" && c.Setting.Proved // A verifier needs the public factors.
+		return c.Owners[v.place] == self || v.owner == "" && c.Setting.Proved // A verifier needs the public factors.
 	})
 	var nodes []*graph.Node
 	for _, v := range own {

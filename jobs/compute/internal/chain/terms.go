@@ -29,6 +29,7 @@ const (
 type vector struct {
 	id        int
 	owner     string
+	place     int // that of its owner in the chain
 	magnitude float64
 	lo, hi    float64 // bounds on every value
 	// Its values are those of node, or else the owner's part of source, or else a secret multiplier.
