@@ -88,9 +88,8 @@ func (e *estimation) name() string {
 func (e *estimation) chooseUnits(last *system) {
 	switch {
 	case e.Standardize:
-		// The solve has shown that no eigenvalue is under a fifth of its least, which bounds each column's squares from below.
-		most, least := e.squares.Peak, max(e.least, shares.Floor(e.size())*last.bound)/(16*(0.5+float64(2*e.L2)))
-		e.origin, e.deviations = e.means, shares.Sqrt(e.squares.Scale(1/most), least/most).Scale(math.Sqrt(most/(e.n-1)))
+		e.beginRoots(last)
+		e.origin, e.deviations = e.means, e.roots().Scale(math.Sqrt(e.squares.Peak/(e.n-1)))
 	case e.Intercept:
 		first := e.s.Const(1, e.size(), func(_, j int) float64 { return float64(1 - min(j, 1)) })
 		e.origin = first.Add(e.byHolders(maxShift, func(s scaling) float64 { return s.of(0) }))

@@ -54,6 +54,9 @@ type newton struct {
 	// in the cohort, the latter about those means. Penalty has each coefficient's. Any may be nil.
 	scores                  []*shares.Matrix
 	means, squares, penalty *shares.Matrix
+	// roots finishes the square roots of the squares over their bound, which are right if no squares are under rootsFrom.
+	roots     func() *shares.Matrix
+	rootsFrom float64
 }
 
 func (f *fit) constant(x float64) *shares.Matrix {
@@ -140,6 +143,15 @@ func (t *newton) penalize(products *shares.Matrix) {
 	}
 }
 
+// beginRoots begins the roots that standardizing takes, unless those under way will do once a system has been solved.
+// That shows that no eigenvalue is under a fifth of the solve's least, which bounds each column's squares from below.
+func (t *newton) beginRoots(e *system) {
+	least := max(t.least, shares.Floor(t.size())*e.bound) / (16 * (0.5 + float64(2*t.L2)))
+	if t.Standardize && (t.roots == nil || least < t.rootsFrom) {
+		t.roots, t.rootsFrom = shares.Sqrt(t.squares.Scale(1/t.squares.Peak), least/t.squares.Peak), least
+	}
+}
+
 // byHolders returns the row that has zero for the intercept, and for each column what its first holder makes of its scaling.
 func (f *fit) byHolders(peak float64, of func(scaling) float64) *shares.Matrix {
 	return f.s.Input(1, f.size(), infinite, peak, func(party string) ([]float64, error) {
@@ -169,15 +181,15 @@ func (t *newton) scoresOf(b *block) *shares.Matrix {
 func (t *newton) evaluate(precise bool) *system {
 	l, root := links[t.Family][t.reach](precise), math.Sqrt(float64(t.rows))
 	var pull *shares.Matrix
-	if t.penalty != nil {
-		pull = t.model.Times(t.penalty)
-	}
 	var peak, norm float64
 	var scores []*shares.Matrix
 	outside, moved, loss := t.constant(0), t.constant(0), t.constant(0)
 	sums := sum(t.blocks, func(b *block) *shares.Matrix {
 		u := t.scoresOf(b)
 		waves := u.Scale(1/l.period).Waves(len(l.mean)-1, 3)
+		if t.penalty != nil && pull == nil { // Here it shares the polynomials of the waves' last product.
+			pull = t.model.Times(t.penalty)
+		}
 		means, guarded := waves.Apply(l.mean), waves.Apply(l.guard).Shift(l.centre)
 		weights := means
 		if l.weight != nil {
@@ -230,6 +242,7 @@ func (t *newton) converge(local func(string) (*Records, error)) (*system, error)
 	t.least = t.n * max(0x1p-10, min(t.L2, 1./12))
 	e, done, planning := t.start(local), false, false
 	last := e
+	t.beginRoots(e) // Their products then travel with those of the steps.
 	step := func(int) (bool, error) {
 		if t.s.Fine(t.Family == Gaussian || t.least < 0x1p-18*last.bound); e == nil {
 			e = t.evaluate(false)

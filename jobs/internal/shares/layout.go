@@ -7,13 +7,15 @@ import (
 	"sync/atomic"
 
 	"github.com/witan-fhe/witan/internal/backend"
+	"github.com/witan-fhe/witan/internal/lists"
 )
 
 // A layout puts the operands of products into polynomials, and takes the results from the products of those.
 type layout interface {
 	shape() shape
-	// encode fills in the coefficients of the left and the right polynomials.
-	encode(left, right []wide)
+	// encoders returns, for each left polynomial and then each right one, a function that
+	// writes its coefficients into zeros. Those may run at the same time.
+	encoders() []func(poly []wide)
 	// keep visits the coefficients that are results, of one polynomial of the product. Each has a place among all that are kept.
 	keep(row, col int, visit func(place, coefficient int))
 	// decode sets the results' shares from those of the kept coefficients, in multiples of unit.
@@ -76,6 +78,14 @@ func inParallel(count int, do func(i int)) {
 	group.Wait()
 }
 
+// pieceSize is how many entries of a long list one core takes at a time. Each piece has random streams of its own.
+const pieceSize = 1 << 12
+
+// inPieces calls do for each piece of a list of count entries, on all cores.
+func inPieces(count int, do func(from, to int)) {
+	inParallel(ceilDiv(count, pieceSize), func(i int) { do(i*pieceSize, min((i+1)*pieceSize, count)) })
+}
+
 // blocks lays out a matrix product. It cuts the operands into blocks of h × d and d × w entries, with h·d·w at most
 // the ring's degree. The left's entry (i, k) is coefficient i·w·d + d − 1 − k of a polynomial, and the right's
 // (k, j) is coefficient j·d + k. Entry (i, j) of their product is then coefficient i·w·d + j·d + d − 1.
@@ -110,16 +120,29 @@ func (b *blocks) shape() shape {
 	return shape{down: ceilDiv(b.left.Rows, b.h), inner: ceilDiv(b.left.Cols, b.d), across: ceilDiv(b.right.Cols, b.w), count: b.result.size()}
 }
 
-func (b *blocks) encode(left, right []wide) {
-	s := b.shape()
-	for at, x := range b.left.share() {
-		i, k := at/b.left.Cols, at%b.left.Cols
-		left[(i/b.h*s.inner+k/b.d)*b.n+i%b.h*b.w*b.d+b.d-1-k%b.d] = x.times(b.leftScale)
+func (b *blocks) encoders() (all []func([]wide)) {
+	s, x, y := b.shape(), b.left.share(), b.right.share()
+	for block := range s.lefts() {
+		all = append(all, func(poly []wide) {
+			top, first := block/s.inner*b.h, block%s.inner*b.d
+			for i := range min(b.h, b.left.Rows-top) {
+				for k := range min(b.d, b.left.Cols-first) {
+					poly[i*b.w*b.d+b.d-1-k] = x[(top+i)*b.left.Cols+first+k].times(b.leftScale)
+				}
+			}
+		})
 	}
-	for at, y := range b.right.share() {
-		k, j := at/b.right.Cols, at%b.right.Cols
-		right[(k/b.d*s.across+j/b.w)*b.n+j%b.w*b.d+k%b.d] = y.times(b.rightScale)
+	for block := range s.inner * s.across {
+		all = append(all, func(poly []wide) {
+			top, first := block/s.across*b.d, block%s.across*b.w
+			for k := range min(b.d, b.right.Rows-top) {
+				for j := range min(b.w, b.right.Cols-first) {
+					poly[j*b.d+k] = y[(top+k)*b.right.Cols+first+j].times(b.rightScale)
+				}
+			}
+		})
 	}
+	return all
 }
 
 func (b *blocks) keep(row, col int, visit func(place, coefficient int)) {
@@ -165,26 +188,34 @@ func (s *slots) shape() shape {
 	return shape{down: 1, inner: 1, across: s.polys, paired: true, count: s.polys * s.n}
 }
 
-// each visits every complex entry of the products, with the place of its real part among the polynomials' n values.
+// each visits every complex entry of the products that a polynomial holds, with the place of its real part among the n values of that.
 // The imaginary part is half a polynomial further on.
-func (s *slots) each(visit func(product, entry, place int)) {
-	slot, half := 0, s.n/2
+func (s *slots) each(poly int, visit func(product, entry, place int)) {
+	first := -poly * s.n / 2 // the place of a product's first entry
 	for k, p := range s.products {
-		for entry := range p.result.size() / 2 {
-			visit(k, entry, slot/half*s.n+slot%half)
-			slot++
+		entries := p.result.size() / 2
+		for entry := max(-first, 0); entry < min(entries, s.n/2-first); entry++ {
+			visit(k, entry, first+entry)
 		}
+		first += entries
 	}
 }
 
-func (s *slots) encode(left, right []wide) {
+func (s *slots) encoders() (all []func([]wide)) {
 	half := s.n / 2
-	s.each(func(k, entry, place int) {
-		x, y, scale := s.products[k].left.share(), s.products[k].right.share(), s.scales[k]
-		left[place], left[place+half] = x[entry].times(scale[0]/float64(half)), x[entry+len(x)/2].times(scale[0]/float64(half))
-		right[place], right[place+half] = y[entry].times(scale[1]/float64(half)), y[entry+len(y)/2].times(scale[1]/float64(half))
-	})
-	inParallel(2*s.polys, func(i int) { s.interpolate([2][]wide{left, right}[i%2][i/2*s.n:][:s.n]) })
+	for side := range 2 {
+		shares := lists.Map(s.products, func(p *product) []wide { return [2]*Matrix{p.left, p.right}[side].share() })
+		for i := range s.polys {
+			all = append(all, func(poly []wide) {
+				s.each(i, func(k, entry, place int) {
+					x, scale := shares[k], s.scales[k][side]/float64(half)
+					poly[place], poly[place+half] = x[entry].times(scale), x[entry+len(x)/2].times(scale)
+				})
+				s.interpolate(poly)
+			})
+		}
+	}
+	return all
 }
 
 func (s *slots) keep(_, col int, visit func(place, coefficient int)) {
@@ -194,10 +225,15 @@ func (s *slots) keep(_, col int, visit func(place, coefficient int)) {
 }
 
 func (s *slots) decode(kept []wide, unit float64) {
-	inParallel(s.polys, func(i int) { s.evaluate(kept[i*s.n:][:s.n]) })
-	s.each(func(k, entry, place int) {
-		z, factor := s.products[k].result.share(), unit/s.scales[k][0]/s.scales[k][1]
-		z[entry], z[entry+len(z)/2] = kept[place].times(factor), kept[place+s.n/2].times(factor)
+	shares := lists.Map(s.products, func(p *product) []wide { return p.result.share() })
+	factors := lists.Map(s.scales, func(scale [2]float64) float64 { return unit / scale[0] / scale[1] })
+	inParallel(s.polys, func(i int) {
+		poly := kept[i*s.n:][:s.n]
+		s.evaluate(poly)
+		s.each(i, func(k, entry, place int) {
+			z := shares[k]
+			z[entry], z[entry+len(z)/2] = poly[place].times(factors[k]), poly[place+s.n/2].times(factors[k])
+		})
 	})
 }
 

@@ -43,47 +43,60 @@ func (s *Session) mask(o *opening, kept []word) {
 		o.kept = kept
 		return
 	}
-	random, share := rand.NewChaCha8(rlwe.Derive(&s.circle.Secret, "a mask on a product of shares", o.id)), make([]wide, len(kept))
-	high := s.maskBits() - 64
-	o.masked = make([]byte, 0, len(kept)*wordBytes)
-	for i, z := range kept {
-		mask := word{}.minus(word{hi: 2 << high})
-		for range 4 {
-			mask = mask.plus(word{random.Uint64() >> (64 - high), random.Uint64()})
+	high, share := s.maskBits()-64, make([]wide, len(kept))
+	o.masked = make([]byte, len(kept)*wordBytes)
+	inPieces(len(kept), func(from, to int) {
+		random := rand.NewChaCha8(rlwe.Derive(&s.circle.Secret, "a mask on a product of shares", o.id, uint64(from)))
+		for i := from; i < to; i++ {
+			mask := word{}.minus(word{hi: 2 << high})
+			for range 4 {
+				mask = mask.plus(word{random.Uint64() >> (64 - high), random.Uint64()})
+			}
+			mask = safeguard.Kept("masks on a product of shares", mask)
+			z := kept[i].plus(mask)
+			share[i] = word{}.minus(mask).signed()
+			binary.LittleEndian.PutUint64(o.masked[i*wordBytes:], z.lo)
+			binary.LittleEndian.PutUint64(o.masked[i*wordBytes+8:], z.hi)
 		}
-		mask = safeguard.Kept("masks on a product of shares", mask)
-		z, share[i] = z.plus(mask), word{}.minus(mask).signed()
-		o.masked = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(o.masked, z.lo), z.hi)
-	}
+	})
 	o.finish(share)
 }
 
 // open has the first owner add the others' masked shares to its own. It takes them off the front of their messages.
 func (o *opening) open(messages [][]byte) {
-	for k, message := range messages {
-		for i := range o.kept {
-			o.kept[i] = o.kept[i].plus(word{binary.LittleEndian.Uint64(message[i*wordBytes+8:]), binary.LittleEndian.Uint64(message[i*wordBytes:])})
+	share := make([]wide, o.count)
+	inPieces(o.count, func(from, to int) {
+		for i := from; i < to; i++ {
+			z := o.kept[i]
+			for _, message := range messages {
+				z = z.plus(word{binary.LittleEndian.Uint64(message[i*wordBytes+8:]), binary.LittleEndian.Uint64(message[i*wordBytes:])})
+			}
+			share[i] = z.signed()
 		}
-		messages[k] = message[o.count*wordBytes:]
+	})
+	for k := range messages {
+		messages[k] = messages[k][o.count*wordBytes:]
 	}
-	o.finish(lists.Map(o.kept, word.signed))
+	o.finish(share)
 }
 
 // addZero adds uniform words whose sum over the owners is zero. Each pair of owners has a stream, which one adds and the other subtracts.
 func (s *Session) addZero(words []word, id uint64) {
-	for other := range s.pairs {
-		if other == s.self || safeguard.Removed("masks that add up to zero") {
-			continue
-		}
-		random := rand.NewChaCha8(rlwe.Derive(&s.pairs[other], "a mask of two owners", id))
-		for i, z := range words {
-			if mask := (word{random.Uint64(), random.Uint64()}); other < s.self {
-				words[i] = z.minus(mask)
-			} else {
-				words[i] = z.plus(mask)
+	inPieces(len(words), func(from, to int) {
+		for other := range s.pairs {
+			if other == s.self || safeguard.Removed("masks that add up to zero") {
+				continue
+			}
+			random := rand.NewChaCha8(rlwe.Derive(&s.pairs[other], "a mask of two owners", id, uint64(from)))
+			for i := from; i < to; i++ {
+				if mask := (word{random.Uint64(), random.Uint64()}); other < s.self {
+					words[i] = words[i].minus(mask)
+				} else {
+					words[i] = words[i].plus(mask)
+				}
 			}
 		}
-	}
+	})
 }
 
 // These are the sizes of a public key of ML-KEM-768 with X25519, and of 32 bytes that are sealed to one.

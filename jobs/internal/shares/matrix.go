@@ -85,7 +85,16 @@ func (s *Session) Identity(size int, x float64) *Matrix {
 
 // Assume returns a with bounds that the caller has argued for all data. A false one weakens the masks.
 func (a *Matrix) Assume(norm, peak float64) *Matrix {
-	return a.s.derive(a.Rows, a.Cols, min(norm, a.Norm), min(peak, a.Peak), func(share []wide) { copy(share, a.share()) }, a)
+	return a.view(0, a.Rows, a.Cols, min(norm, a.Norm), min(peak, a.Peak))
+}
+
+// view returns consecutive entries of a, from the given one on, without copying them.
+func (a *Matrix) view(first, rows, cols int, norm, peak float64) *Matrix {
+	m := a.s.derive(rows, cols, norm, peak, nil, a)
+	if m.compute != nil {
+		m.compute = func() []wide { return a.share()[first:][:rows*cols] }
+	}
+	return m
 }
 
 // Scale returns x·a.
@@ -137,7 +146,7 @@ func (a *Matrix) T() *Matrix {
 
 // Slice returns the rows from one up to another.
 func (a *Matrix) Slice(from, to int) *Matrix {
-	return a.gather(to-from, a.Cols, 1, func(i, j int) int { return (from+i)*a.Cols + j })
+	return a.view(from*a.Cols, to-from, a.Cols, a.Norm, a.Peak)
 }
 
 // Row returns one row.
@@ -145,7 +154,7 @@ func (a *Matrix) Row(i int) *Matrix { return a.Slice(i, i+1) }
 
 // Reshape returns the same entries in the same order, in rows of another length.
 func (a *Matrix) Reshape(cols int) *Matrix {
-	return a.gather(a.size()/cols, cols, 1, func(i, j int) int { return i*cols + j })
+	return a.view(0, a.size()/cols, cols, a.Norm, a.Peak)
 }
 
 // Repeat returns so many copies of a, one below the other.
@@ -194,13 +203,18 @@ func (a *Matrix) Mix(weights [][]float64) *Matrix {
 	}
 	return a.s.derive(len(weights), a.Cols, a.Norm*math.Sqrt(widest*slices.Max(columns)), a.Peak*widest, func(share []wide) {
 		x := a.share()
-		for i, row := range weights {
-			for k, weight := range row {
-				if weight != 0 {
-					addMultiple(share[i*a.Cols:][:a.Cols], x[k*a.Cols:], weight)
+		inPieces(len(share), func(from, to int) {
+			for from < to {
+				col := from % a.Cols
+				sums := share[from:min(to, from-col+a.Cols)]
+				for k, weight := range weights[from/a.Cols] {
+					if weight != 0 {
+						addMultiple(sums, x[k*a.Cols+col:], weight)
+					}
 				}
+				from += len(sums)
 			}
-		}
+		})
 	}, a)
 }
 

@@ -79,13 +79,36 @@ func inPairs(factors []*Matrix, times func(a, b *Matrix) *Matrix) *Matrix {
 	return factors[0]
 }
 
+// withLater returns the queued products, and those of the next stage of the work that is in no hurry.
+func (s *Session) withLater() []*product {
+	queued := s.queued
+	if s.queued = nil; len(s.later) > 0 && s.laterFrom <= s.rounds {
+		s.later[0]()
+		s.later = s.later[1:]
+	}
+	return append(queued, s.queued...)
+}
+
+// inNoHurry has the coming exchanges each take along one stage of some work on a matrix, which thus costs no messages of its own.
+// A stage queues products of what the earlier ones have made. Finish takes the stages that are left. Other such work is given up.
+func (s *Session) inNoHurry(from *Matrix, stages []func()) (finish func()) {
+	s.later, s.laterFrom = stages, from.round
+	return func() {
+		left := s.later
+		s.later = nil
+		for _, stage := range left {
+			stage()
+		}
+	}
+}
+
 // exchange computes the queued products. The other owners send their polynomials to the first, with
 // their masked shares of the products before. The first adds its own, and returns the sums.
 func (s *Session) exchange() {
-	queued := s.queued
-	if len(queued) == 0 {
+	if len(s.queued) == 0 {
 		return
 	}
+	queued := s.withLater()
 	s.queued, s.rounds = nil, s.rounds+1
 	if s.alone {
 		for _, p := range queued {

@@ -39,12 +39,17 @@ type Session struct {
 	common [32]byte   // the seed of the common polynomial
 	pairs  [][32]byte // a key for each other owner, by place
 	drawn  uint64     // how many secrets and masks there have been
+	// residues is host memory for polynomials, which each round uses again.
+	residues []uint64
 
 	// rounds counts the exchanges of products so far. Queued waits for the next, and the
 	// products of the last are unopened until the first owner has the others' masked shares.
 	rounds   int
 	queued   []*product
 	unopened []*opening
+	// later has the stages of work that is in no hurry. It can begin once there have been laterFrom exchanges.
+	later     []func()
+	laterFrom int
 }
 
 const note = "The parties that give data compute on additive shares, which stay hidden unless all of them collude, or enough members to decrypt. " +

@@ -156,10 +156,26 @@ func TestFunctions(t *testing.T) {
 	values.Apply(func(_, _ int, t float64) float64 { return f(math.Mod(t, 1)) }, arguments)
 	roots.Apply(func(_, _ int, x float64) float64 { return math.Sqrt(x) }, squares)
 	for _, got := range released(t, newGroup(3), func(s *Session) []*Matrix {
-		return []*Matrix{give(s, arguments).Waves(30, 1).Apply(series), Sqrt(give(s, squares), 1e-5)}
+		root := Sqrt(give(s, squares), 1e-5) // The series takes its first stages along.
+		return []*Matrix{give(s, arguments).Waves(30, 1).Apply(series), root()}
 	}) {
 		wantNear(t, "a series", got[0], &values, tail+1e-8)
 		wantNear(t, "a root", got[1], &roots, 1e-7)
+	}
+}
+
+func TestResidues(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for _, q := range []int64{0x1fffff4001, 1<<47 - 115, 1<<50 - 27} {
+		for i := range 2000 {
+			x := wide{math.Ldexp(r.NormFloat64(), i%160), math.Ldexp(r.NormFloat64(), i%160-53)}.rounded()
+			if i%7 == 0 { // just beside a multiple of q
+				x = wide{math.Ldexp(float64(q), i%100), float64(i%3 - 1)}
+			}
+			if want := new(big.Int).Mod(x.nearest(), big.NewInt(q)); x.residue(float64(q)) != want.Uint64() {
+				t.Fatalf("%v modulo %d is %d, want %v", x, q, x.residue(float64(q)), want)
+			}
+		}
 	}
 }
 

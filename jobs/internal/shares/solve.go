@@ -29,19 +29,29 @@ func Solve(h, rows *Matrix, least, tolerance float64) (solution, missed *Matrix)
 // together multiply them by under 2^8/least, so they stay far inside the bounds.
 func Floor(size int) float64 { return math.Ldexp(float64(max(size, 16)), -31) }
 
-// Sqrt returns the square roots of a row whose entries are from least to 1, to seven digits.
+// Sqrt begins to find the square roots of a row whose entries are from least to 1, to seven digits. Its products travel with those
+// that are computed meanwhile. The function that it returns finishes them, unless Sqrt has been called again since.
 //
 // It is Goldschmidt's iteration, scaled as Solve is. A step multiplies the root by f = 3α/2·(1 − α²t/3), and
 // t by f². That takes t from the entry to 1, and never past it.
-func Sqrt(row *Matrix, least float64) *Matrix {
+func Sqrt(row *Matrix, least float64) func() *Matrix {
 	bounded := func(m *Matrix, peak float64) *Matrix { return m.Assume(m.Norm, peak*(1+0x1p-6)) }
 	both := bounded(row, 1).Repeat(2) // t, and the root
+	var f *Matrix
+	var stages []func()
 	for l := math.Sqrt(least); l < 1-0x1p-24; {
 		alpha := math.Sqrt(3 / (1 + l + float64(l*l)))
-		f := bounded(both.Row(0).Scale(-alpha*alpha*alpha/2).Shift(1.5*alpha), 1.5*alpha)
-		both = bounded(both.Times(f), 1)
-		both = Stack(bounded(both.Row(0).Times(f), 1), both.Row(1))
+		stages = append(stages, func() {
+			f = bounded(both.Row(0).Scale(-alpha*alpha*alpha/2).Shift(1.5*alpha), 1.5*alpha)
+			both = bounded(both.Times(f), 1)
+		}, func() {
+			both = Stack(bounded(both.Row(0).Times(f), 1), both.Row(1))
+		})
 		l = 1.5 * alpha * l * (1 - float64(alpha*alpha*l*l)/3)
 	}
-	return both.Row(1)
+	finish := row.s.inNoHurry(row, stages[:max(len(stages)-1, 0)]) // The last t is not needed.
+	return func() *Matrix {
+		finish()
+		return both.Row(1)
+	}
 }

@@ -36,6 +36,27 @@ func (a wide) float() float64 { return a.hi + a.lo }
 // fraction returns a less some whole number, between −1 and 1.
 func (a wide) fraction() float64 { return (a.hi - math.Round(a.hi)) + (a.lo - math.Round(a.lo)) }
 
+// rounded returns the nearest integer, as two whole floats.
+func (a wide) rounded() wide {
+	hi := math.RoundToEven(a.hi)
+	return wide{hi, math.RoundToEven(a.hi - hi + a.lo)}
+}
+
+// residue returns a sum of two whole floats modulo a prime of at most 50 bits.
+func (a wide) residue(q float64) uint64 {
+	x := remainder(a.hi, q) + remainder(a.lo, q)
+	return uint64(int64(math.FMA(-math.Floor(x/q), q, x)))
+}
+
+// remainder takes multiples of q off a whole float, until it is under 2^51 in size. Each step is exact:
+// what is left is a multiple of the quotient's last bit, and at most 2q times that.
+func remainder(x, q float64) float64 {
+	for math.Abs(x) >= 0x1p51 {
+		x = math.FMA(-math.RoundToEven(x/q), q, x)
+	}
+	return x
+}
+
 // nearest returns the nearest integer.
 func (a wide) nearest() *big.Int {
 	whole := func(x float64) *big.Int {
