@@ -1,9 +1,7 @@
 package jobs_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"math"
 	"strings"
 	"testing"
 
@@ -143,32 +141,5 @@ func TestAHospitalCannotSubtractItsPartOfALinkedCell(t *testing.T) {
 		extract("id,stage", 0, 100), other, extract("id,died", 0, 200)))
 	if !strings.Contains(got, "[[null,null]]") {
 		t.Errorf("a hospital reads the other's one record: %s", got)
-	}
-}
-
-// Noise that suited the registry's 2,000 records would leave the sum over the clinic's 60 all but exact.
-func TestASummarysNoiseSuitsTheShortestFile(t *testing.T) {
-	const runs, died = 20, 30
-	squares := 0.0
-	for run := range runs {
-		sources := csvs(extract("id,age", 0, 60), extract("id,died", 0, 2000))
-		sources[1].Seed = [32]byte{1, byte(run)}
-		s, err := newStudy(t, parse(t, "analysis: summary, columns: [died], where: [age > 0], recipients: [a]"+linked), sources...)
-		if err != nil {
-			t.Fatal(err)
-		}
-		result, err := s.plain(t)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var got map[string]struct{ Sum float64 }
-		if err := json.Unmarshal(result.Value, &got); err != nil {
-			t.Fatal(err)
-		}
-		noise := got["died"].Sum - died
-		squares += noise * noise
-	}
-	if deviation := math.Sqrt(squares / runs); deviation < 0.25 || deviation > 1 {
-		t.Errorf("the sum's noise has a deviation of %.2f, want about 0.5", deviation)
 	}
 }

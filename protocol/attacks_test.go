@@ -100,13 +100,13 @@ func TestAFalseShareNamesItsAuthor(t *testing.T) {
 	Check(err)
 	rounds, _ := provedRounds(g, recipient)
 	for name, first := range rounds {
-		round, ok := passes(t, g, first, []int{2}, func(round *Transcript) { protocol.Spoil(round.Shares[2][round.Round.Parts()-1]) })
+		round, ok := passes(t, g, first, []int{2}, func(round *Transcript) { Spoil(round.Shares[2][round.Round.Parts()-1]) })
 		if ok {
 			t.Fatalf("%s: a false share was accepted", name)
 		}
 		// With the fingerprint of its false share, the cheater gets the sum right, and the proof wrong.
 		v := round.Verifier()
-		round.Proofs[2] = Must(v.Forge(round.Proofs[2], round.Shares[2]))
+		copy(round.Proofs[2], Must(v.Fingerprint(round.Shares[2])))
 		if err := round.Verify(); !errors.Is(err, protocol.ErrFalseProof) || !slices.Equal(liars(round), []int{2}) {
 			t.Errorf("%s: a forged fingerprint gave %v, and named %v", name, err, liars(round))
 		}
@@ -135,7 +135,7 @@ func TestLongRoundsTakeMoreCongruences(t *testing.T) {
 		Check(round.Prove())
 		Check(round.Verify())
 		round, _ = begin(g, decryptionOf(g, ct, ct, ct))
-		protocol.Spoil(round.Shares[3][2])
+		Spoil(round.Shares[3][2])
 		Check(round.Prove())
 		if err := round.Verify(); !errors.Is(err, protocol.ErrFalseAggregate) {
 			t.Errorf("%d of 3: a false share in the last run of claims gave %v", threshold, err)
@@ -319,7 +319,7 @@ func TestAProofServesOneAggregateAndNoFieldCanChange(t *testing.T) {
 	wantError(t, v.Verify(2, roots, proof), protocol.ErrFalseProof, "")
 	wantError(t, errorOf(v.Fingerprint(round.Aggregate[1:])), protocol.ErrMalformed, "parts")
 
-	protocol.Spoil(round.Aggregate[0])
+	Spoil(round.Aggregate[0])
 	if round.Verify() == nil {
 		t.Error("the proofs served another aggregate")
 	}

@@ -111,7 +111,7 @@ func TestAFalseMaskOrBlindNamesItsAuthor(t *testing.T) {
 	}
 	spoiled := func() maskedRound {
 		m := k.begin(g, first)
-		protocol.Spoil(m.Shares[cheater][0])
+		Spoil(m.Shares[cheater][0])
 		Check(m.Prove())
 		return m
 	}

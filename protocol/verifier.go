@@ -175,16 +175,3 @@ func (v *Verifier) Check(aggregate []byte, claimed ...[]byte) error {
 	}
 	return err
 }
-
-// Forge returns a copy of a proof that claims the fingerprint of another share. It serves to rehearse cheating.
-func (v *Verifier) Forge(data []byte, parts [][]byte) ([]byte, error) {
-	fingerprint, err := v.Fingerprint(parts)
-	if err != nil {
-		return nil, err
-	}
-	return append(fingerprint, data[min(len(fingerprint), len(data)):]...), nil
-}
-
-// Spoil alters a part of a share, an input or an aggregate, and leaves it
-// well formed to anyone who does not check proofs. It serves to rehearse cheating.
-func Spoil(part []byte) { clear(part[:min(len(part), 8)]) }

@@ -157,3 +157,6 @@ func (g *Proved) RunProved(first func(protocol.Attempt) (*protocol.Round, error)
 	})
 	return outcome, err
 }
+
+// Spoil alters a part of a share, an input or an aggregate, and leaves it well formed to anyone who does not check proofs.
+func Spoil(part []byte) { clear(part[:min(len(part), 8)]) }

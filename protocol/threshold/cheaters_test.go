@@ -39,7 +39,7 @@ func TestAFalseMessageNamesItsAuthor(t *testing.T) {
 		"proof":       at("the proofs", flipMiddle),
 		"short proof": at("the proofs", cutShort),
 		"short root":  at("the first roots", cutShort),
-		"late share":  at("the shares", func(_ int, body []byte) []byte { protocol.Spoil(body); return body }),
+		"late share":  at("the shares", func(_ int, body []byte) []byte { testkit.Spoil(body); return body }),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w.T = t
@@ -58,7 +58,7 @@ func TestAFalseMessageNamesItsAuthor(t *testing.T) {
 func TestAFalseShareOfRound1GetsNoRound2(t *testing.T) {
 	w, ctx := newWorld(t, "n14"), t.Context()
 	for _, spoil := range []func([]byte) []byte{
-		func(share []byte) []byte { protocol.Spoil(share); return share },
+		func(share []byte) []byte { testkit.Spoil(share); return share },
 		func(share []byte) []byte { return bytes.Repeat([]byte{0xff}, len(share)) },
 		func(share []byte) []byte { return share[1:] },
 	} {
