@@ -15,7 +15,6 @@ import (
 
 	"github.com/witan-fhe/witan/gpu"
 	"github.com/witan-fhe/witan/protocol/threshold"
-	"github.com/witan-fhe/witan/schemes"
 	"github.com/witan-fhe/witan/schemes/bfv"
 )
 
@@ -55,16 +54,14 @@ func party(ctx context.Context, config threshold.Config, network threshold.Trans
 	if key.Self() == 3 {
 		return // The other two can do without it.
 	}
-	session, ev := must(key.Session(network, 1, 2)), key.Evaluator()
-	preset := ev.Setting().Preset
-	keys := &schemes.Keys{
-		Relinearization: must(session.Relinearization(ctx, preset.TopLevel())),
-		Galois:          must(session.Galois(ctx, preset.TopLevel(), preset.Rotation(1))),
-	}
+	session, preset := must(key.Session(network, 1, 2)), key.Setting().Preset
+	relinearization := must(session.Relinearization(ctx, preset.TopLevel()))
+	galois := must(session.Galois(ctx, preset.TopLevel(), preset.Rotation(1)))
+	ev := must(key.Evaluator(relinearization, galois))
 	values := map[int][]uint64{1: {1, 2, 3, 4}, 2: {10, 20, 30, 40}}[key.Self()]
-	inputs := must(session.Encrypt(ctx, must(bfv.Encode(ev, must(ev.Setting().BFV(65537, preset.TopLevel())), values))))
-	product := must(ev.Relinearize(must(ev.Mul(inputs[1], inputs[2])), keys))
-	rotated := must(ev.Rotate(must(session.Refresh(ctx, product)), 1, keys))
+	inputs := must(session.Encrypt(ctx, must(ev.Encode(must(key.Setting().BFV(65537, preset.TopLevel())), values))))
+	product := must(ev.Relinearize(must(ev.Mul(inputs[1], inputs[2]))))
+	rotated := must(ev.Rotate(must(session.Refresh(ctx, product)), 1))
 	if result := must(session.Release(ctx, rotated, 1)); result != nil {
 		fmt.Println(config.Preset, "party 1 reads", must(values, bfv.Decode(result, values)))
 	}

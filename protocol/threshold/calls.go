@@ -17,22 +17,22 @@ import (
 
 // Relinearization makes the relinearization key for every level up to the given one, in two rounds.
 // A preset with one special prime, such as "n14-i", uses method I, and the others method II.
-func (s *Session) Relinearization(ctx context.Context, level int) (*schemes.EvaluationKey, error) {
-	return call(s, func() (*schemes.EvaluationKey, error) {
+func (s *Session) Relinearization(ctx context.Context, level int) (*EvaluationKeys, error) {
+	return call(s, func() (*EvaluationKeys, error) {
 		outcome, err := s.attempt(ctx, "the relinearization key", level, func(a protocol.Attempt) (*protocol.Round, error) {
 			return protocol.Relinearization(s.key.ev, a, level)
 		})
 		if err != nil {
 			return nil, err
 		}
-		return outcome.Keys.Relinearization, nil
+		return &EvaluationKeys{s.key.id, schemes.Keys{Relinearization: outcome.Keys.Relinearization}}, nil
 	})
 }
 
 // Galois makes a key for each element, one after the other, for every level up to the
 // given one. The elements come from [schemes.Preset.Rotation] and the like.
-func (s *Session) Galois(ctx context.Context, level int, elements ...uint64) (map[uint64]*schemes.EvaluationKey, error) {
-	return call(s, func() (map[uint64]*schemes.EvaluationKey, error) {
+func (s *Session) Galois(ctx context.Context, level int, elements ...uint64) (*EvaluationKeys, error) {
+	return call(s, func() (*EvaluationKeys, error) {
 		keys := schemes.Keys{Galois: map[uint64]*schemes.EvaluationKey{}}
 		for _, g := range slices.Compact(slices.Sorted(slices.Values(elements))) {
 			outcome, err := s.attempt(ctx, "a Galois key", []any{level, g}, func(a protocol.Attempt) (*protocol.Round, error) {
@@ -44,14 +44,14 @@ func (s *Session) Galois(ctx context.Context, level int, elements ...uint64) (ma
 			}
 			keys.Galois[g] = outcome.Keys.Galois[g]
 		}
-		return keys.Galois, nil
+		return &EvaluationKeys{s.key.id, keys}, nil
 	})
 }
 
 // Encrypt has every participant encrypt a plaintext of the same Meta, and prove that its ciphertext
 // is well formed. It returns all the ciphertexts, by party. A party without data gives zeros.
-func (s *Session) Encrypt(ctx context.Context, pt *schemes.Plaintext) (map[int]*schemes.Ciphertext, error) {
-	return call(s, func() (map[int]*schemes.Ciphertext, error) {
+func (s *Session) Encrypt(ctx context.Context, pt *schemes.Plaintext) (map[int]*Ciphertext, error) {
+	return call(s, func() (map[int]*Ciphertext, error) {
 		if pt == nil {
 			return nil, errors.New("the plaintext is nil")
 		}
@@ -62,7 +62,7 @@ func (s *Session) Encrypt(ctx context.Context, pt *schemes.Plaintext) (map[int]*
 			return nil, err
 		}
 		defer own.Free()
-		meta, packed, err := s.describe(own)
+		meta, packed, err := k.describe(own)
 		if err != nil {
 			return nil, err
 		}
@@ -82,12 +82,12 @@ func (s *Session) Encrypt(ctx context.Context, pt *schemes.Plaintext) (map[int]*
 		if err != nil {
 			return nil, err
 		}
-		cts := map[int]*schemes.Ciphertext{}
+		cts := map[int]*Ciphertext{}
 		for _, party := range s.participants {
 			if body := given[party]; len(body) < len(packed) {
 				err = fmt.Errorf("%w: its input is cut short", protocol.ErrMalformed)
-			} else if cts[party], err = k.ev.Unpack(own.Meta(), body[:len(packed)]); err == nil && party != k.self && !safeguard.Removed("verifying inputs") {
-				err = statement.Verify(inputContext(a, party), []*schemes.Ciphertext{cts[party]}, body[len(packed):])
+			} else if cts[party], err = k.wrap(k.ev.Unpack(own.Meta(), body[:len(packed)])); err == nil && party != k.self && !safeguard.Removed("verifying inputs") {
+				err = statement.Verify(inputContext(a, party), []*schemes.Ciphertext{cts[party].inner}, body[len(packed):])
 			}
 			if err != nil {
 				for _, ct := range cts {
@@ -105,9 +105,9 @@ func inputContext(a protocol.Attempt, owner int) [32]byte {
 	return wire.Hash("witan/threshold/input", a.ID, owner)
 }
 
-// Refresh returns the same values at the top level, with fresh noise. Every participant must have computed ct itself.
-func (s *Session) Refresh(ctx context.Context, ct *schemes.Ciphertext) (*schemes.Ciphertext, error) {
-	return call(s, func() (*schemes.Ciphertext, error) {
+// Refresh returns the same values at the top level, with fresh noise. Every participant must have computed the same ct.
+func (s *Session) Refresh(ctx context.Context, ct *Ciphertext) (*Ciphertext, error) {
+	return call(s, func() (*Ciphertext, error) {
 		low, id, err := s.lower(ct, schemes.Meta.ForRefresh)
 		if err != nil {
 			return nil, err
@@ -117,15 +117,15 @@ func (s *Session) Refresh(ctx context.Context, ct *schemes.Ciphertext) (*schemes
 		if err != nil {
 			return nil, err
 		}
-		return outcome.Ciphertexts[0], nil
+		return s.key.wrap(outcome.Ciphertexts[0], nil)
 	})
 }
 
 // Release opens every slot of ct to the recipients, who must be participants. The others get a nil plaintext.
-// Every participant must have computed ct itself, and agree that those recipients read it.
+// Every participant must have computed the same ct, and agree that those recipients read it.
 //
 // The ciphertext is switched to a new key of each recipient, so no message shows the result.
-func (s *Session) Release(ctx context.Context, ct *schemes.Ciphertext, recipients ...int) (*schemes.Plaintext, error) {
+func (s *Session) Release(ctx context.Context, ct *Ciphertext, recipients ...int) (*schemes.Plaintext, error) {
 	return call(s, func() (*schemes.Plaintext, error) {
 		recipients := slices.Compact(slices.Sorted(slices.Values(recipients)))
 		if len(recipients) == 0 || len(lists.Without(recipients, s.participants...)) > 0 {
@@ -191,9 +191,9 @@ func (s *Session) recipientKeys(ctx context.Context, recipients []int, level int
 }
 
 // describe returns the bytes of a ciphertext's Meta, and of its polynomials.
-func (s *Session) describe(ct *schemes.Ciphertext) (meta, packed []byte, err error) {
-	if ct.Meta().Setting() != s.key.ev.Setting() {
-		return nil, nil, fmt.Errorf("%w: %v was not made in the Setting of the key's Evaluator", schemes.ErrMismatch, ct.Meta())
+func (k *Key) describe(ct *schemes.Ciphertext) (meta, packed []byte, err error) {
+	if ct.Meta().Setting() != k.Setting() {
+		return nil, nil, fmt.Errorf("%w: %v was not made in the key's Setting", schemes.ErrMismatch, ct.Meta())
 	}
 	meta, err = ct.Meta().MarshalBinary()
 	packed, packErr := ct.Pack()
@@ -201,18 +201,19 @@ func (s *Session) describe(ct *schemes.Ciphertext) (meta, packed []byte, err err
 }
 
 // lower returns ct at the lowest level that serves, for the fewest bytes, and a hash of that and its noise bound.
-func (s *Session) lower(ct *schemes.Ciphertext, lowest func(schemes.Meta) (schemes.Meta, error)) (low *schemes.Ciphertext, id [32]byte, err error) {
-	if ct == nil {
-		return nil, id, errors.New("the ciphertext is nil")
+func (s *Session) lower(ct *Ciphertext, lowest func(schemes.Meta) (schemes.Meta, error)) (low *schemes.Ciphertext, id [32]byte, err error) {
+	inner, err := s.key.unwrap(ct)
+	if err != nil {
+		return nil, id, err
 	}
 	m, err := lowest(ct.Meta())
 	if err != nil {
 		return nil, id, err
 	}
-	if low, err = s.key.ev.Lower(ct, m.Level()); err != nil {
+	if low, err = s.key.ev.Lower(inner, m.Level()); err != nil {
 		return nil, id, err
 	}
-	meta, packed, err := s.describe(low)
+	meta, packed, err := s.key.describe(low)
 	if err != nil {
 		low.Free()
 		return nil, id, err

@@ -26,6 +26,7 @@ func (s *Session) makeKey(ctx context.Context) error {
 	if k.state.Public, err = k.public.MarshalBinary(); err != nil {
 		return err
 	}
+	k.complete()
 	if err := k.save(k.state); err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@
 //
 // All members call [NewKey] once. Any threshold of them then open a [Session], in which they make
 // evaluation keys, encrypt their inputs, refresh and release. Between those calls, each computes by
-// itself with [Key.Evaluator]. Proofs cover exact arithmetic only, so the scheme is BFV.
+// itself with an [Evaluator]. Proofs cover exact arithmetic only, so the scheme is BFV.
 //
 // # What the package ensures
 //
@@ -13,20 +13,17 @@
 //     includes each call's arguments. So parties whose views differ stop at the next message.
 //   - All commit to their shares or inputs before any is revealed, and Shamir shares are masked.
 //   - A call returns an outcome only after this party has verified every other's proof.
+//   - A party refreshes and releases only what it has computed itself, from verified inputs and with verified evaluation
+//     keys. No call takes a peer's [Ciphertext] or [EvaluationKeys], with which that peer could extract the key.
 //   - Deals and results are encrypted for their receivers, under keys that serve once.
 //   - Flooded shares are counted, and the count is saved before they are made.
 //
 // # What the caller must ensure
 //
-//   - Approval. Refresh and release only what this party has computed itself, by a computation that it
-//     agrees to, from the results of [Session.Encrypt] and [Session.Refresh]. A ciphertext that a peer
-//     has sent in any other way can extract the key, as can a false bound in [schemes.Evaluator.Assume].
+//   - Approval. Release only the result of a computation that this party agrees to.
 //     A release opens every slot, and nothing limits the values that a party encrypts.
-//   - Evaluation keys. Use only those that this party's own calls have returned, under this Key.
-//     With a key from a peer, that peer chooses the result's polynomials, and can extract the key.
 //   - Identities. Get [Config.Members] by a channel that you trust, and keep [Config.Identity] secret.
 //   - Storage. Load only the latest bytes that [Config.Save] got, and into one Key at a time.
-//     Nothing authenticates ciphertexts or evaluation keys that you store, so let nobody else write them.
 //   - Retries. Give each call a deadline, since a party that fails tells nobody. A cheater can make
 //     a call fail at some parties only, and after it has read its own result. So a repeated
 //     computation on new inputs is a second release, which needs its own approval.

@@ -12,6 +12,8 @@ var (
 	// ErrOutOfStep reports a message that is not signed for this step. It blames nobody.
 	ErrOutOfStep = errors.New("its message is not signed for this step: it has another key or configuration, " +
 		"made another call, or got other messages; or the transport is at fault")
+	// ErrForeign reports a ciphertext or evaluation keys that this party has not made under this key.
+	ErrForeign = errors.New("it is damaged, or was not made by this party under this key, or the key is closed")
 	// ErrBudget reports a key that has given all the flooded shares that are safe. Make a new key.
 	ErrBudget = errors.New("the key's flooding budget is spent")
 )

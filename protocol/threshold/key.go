@@ -43,7 +43,9 @@ type Key struct {
 	config *Config
 	self   int
 	// group is a hash of what the members' configurations have in common.
-	group  [32]byte
+	group [32]byte
+	// id is a hash of the group and its public key. It is zero before there is one, and after Close.
+	id     [32]byte
 	ev     *schemes.Evaluator
 	secret *schemes.SecretKey
 	public *schemes.PublicKey
@@ -51,6 +53,8 @@ type Key struct {
 	mu      sync.Mutex // guards flooded and state.Reserved
 	flooded int
 	state   *state
+	// exposed is nil, but in the test that shows what the pointers are for.
+	exposed any
 }
 
 // state is what a party stores.
@@ -79,7 +83,9 @@ func blankKey(c Config) (*Key, error) {
 		return nil, err
 	}
 	// If the caller erased an identity that the key shared, the next save would be under a key that anyone can derive.
-	c.Members, c.Identity = slices.Clone(c.Members), slices.Clone(c.Identity)
+	if c.Members = slices.Clone(c.Members); !safeguard.Removed("a key's own copy of the identity") {
+		c.Identity = slices.Clone(c.Identity)
+	}
 	k := &Key{config: &c, state: new(state), group: wire.Hash("witan/threshold/group", c.Members, c.Threshold, c.Preset)}
 	if k.ev, err = schemes.NewEvaluator(c.Backend, schemes.Setting{Preset: preset, Parties: len(c.Members), Proved: true}); err != nil {
 		return nil, err
@@ -122,13 +128,9 @@ func LoadKey(c Config, saved []byte) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	var sealed []byte
-	if err := wire.Stored.Unmarshal(saved, len(saved), &sealed); err != nil {
-		return nil, fmt.Errorf("the saved key: %w", err)
-	}
-	plain, err := k.storageCipher().Open(nil, nil, sealed, k.group[:])
+	plain, err := k.open(saved, k.group, errors.New("it is damaged, or belongs to another identity, other members, threshold or preset"))
 	if err != nil {
-		return nil, errors.New("the saved key is damaged, or belongs to another identity, other members, threshold or preset")
+		return nil, fmt.Errorf("the saved key: %w", err)
 	}
 	defer clear(plain)
 	if err = wire.Stored.Unmarshal(plain, len(plain), k.state); err == nil {
@@ -141,23 +143,50 @@ func LoadKey(c Config, saved []byte) (*Key, error) {
 		k.Close()
 		return nil, fmt.Errorf("the saved key: %w", err)
 	}
+	k.complete()
 	k.flooded = safeguard.Kept("a count that outlasts a restart", k.state.Reserved)
 	return k, nil
 }
 
+// complete names a key whose state is whole.
+func (k *Key) complete() {
+	k.id = wire.Hash("witan/threshold/key", k.group, k.state.Public)
+	if safeguard.Removed("secrets that no verb prints") {
+		k.exposed = *k.state
+	}
+}
+
 // storageCipher is AES-256-GCM under a key that derives from the identity.
 func (k *Key) storageCipher() cipher.AEAD {
-	key := wire.Hash("witan/threshold/storage", k.config.Identity.Seed())
+	key := wire.Hash("witan/threshold/storage", safeguard.Kept("storage under the party's identity", k.config.Identity.Seed()))
 	defer clear(key[:])
 	block, _ := aes.NewCipher(key[:]) // Neither call can fail with a key of this length.
 	aead, _ := cipher.NewGCMWithRandomNonce(block)
 	return aead
 }
 
+// seal encrypts and authenticates bytes for this party's own store. They open only for the same purpose.
+func (k *Key) seal(plain []byte, purpose [32]byte) []byte {
+	return wire.Stored.MustMarshal(k.storageCipher().Seal(nil, nil, plain, purpose[:]))
+}
+
+// open is the inverse of seal. It returns refusal for bytes that have the format, but are not authentic.
+func (k *Key) open(stored []byte, purpose [32]byte, refusal error) ([]byte, error) {
+	var sealed []byte
+	if err := wire.Stored.Unmarshal(stored, len(stored), &sealed); err != nil {
+		return nil, err
+	}
+	plain, err := k.storageCipher().Open(nil, nil, sealed, purpose[:])
+	if err != nil {
+		return nil, refusal
+	}
+	return plain, nil
+}
+
 func (k *Key) save(s *state) error {
 	plain := wire.Stored.MustMarshal(s)
 	defer clear(plain)
-	if err := k.config.Save(wire.Stored.MustMarshal(k.storageCipher().Seal(nil, nil, plain, k.group[:]))); err != nil {
+	if err := k.config.Save(k.seal(plain, k.group)); err != nil {
 		return fmt.Errorf("saving the key: %w", err)
 	}
 	return nil
@@ -191,8 +220,8 @@ func (k *Key) spend(count int) error {
 // Self is this party's number.
 func (k *Key) Self() int { return k.self }
 
-// Evaluator computes on this key's ciphertexts, with noise bounds that allow for cheaters.
-func (k *Key) Evaluator() *schemes.Evaluator { return k.ev }
+// Setting gives the preset, and the Meta of a plaintext.
+func (k *Key) Setting() schemes.Setting { return k.ev.Setting() }
 
 // Format prints a placeholder, whatever the verb.
 func (*Key) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "(key)") }
@@ -201,6 +230,7 @@ func (*Key) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "(key)") }
 func (k *Key) Close() {
 	k.secret.Free()
 	k.public.Free()
+	clear(k.id[:])
 	clear(k.config.Identity)
 	clear(k.state.Share)
 	clear(k.state.Opening[:])

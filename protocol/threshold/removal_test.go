@@ -20,5 +20,9 @@ func TestRemovalsAreNoticed(t *testing.T) {
 		{Safeguard: "saving before flooding", Test: "FloodsAreCounted.*", Says: "revealed its share"},
 		{Safeguard: "the flooding budget", Test: "FloodsAreCounted.*", Says: "revealed its share"},
 		{Safeguard: "a count that outlasts a restart", Test: "FloodsAreCounted.*", Says: "rewinds"},
+		{Safeguard: "a key's own copy of the identity", Test: "AKeyKeepsItsOwnCopy.*", Says: "anyone can open"},
+		{Safeguard: "secrets that no verb prints", Test: "NoVerbPrintsASecret", Says: "prints a secret"},
+		{Safeguard: "values of this key only", Test: "OnlyThisPartysOwnValues.*", Says: "accepts another key's evaluation keys"},
+		{Safeguard: "storage under the party's identity", Test: "OnlyThisPartysOwnValues.*", Says: "accepts a peer's evaluation keys"},
 	})
 }

@@ -23,15 +23,12 @@ func TestAnyThresholdComputesWithReloadedKeys(t *testing.T) {
 			w.keys[party] = testkit.Must(LoadKey(w.config(preset, party), w.saved[party]))
 		}
 		w.succeed(participants, func(s *Session, l *link) error {
-			ev := s.key.Evaluator()
-			p := ev.Setting().Preset
-			keys := &schemes.Keys{
-				Relinearization: testkit.Must(s.Relinearization(ctx, p.TopLevel())),
-				Galois:          testkit.Must(s.Galois(ctx, p.TopLevel(), p.Rotation(-1), p.Conjugation())),
-			}
+			p := s.key.Setting().Preset
+			ev := testkit.Must(s.key.Evaluator(
+				testkit.Must(s.Relinearization(ctx, p.TopLevel())), testkit.Must(s.Galois(ctx, p.TopLevel(), p.Rotation(-1), p.Conjugation()))))
 			in := testkit.Must(s.Encrypt(ctx, plaintext(s.key)))
-			product := testkit.Must(ev.Relinearize(testkit.Must(ev.Mul(in[1], in[3])), keys))
-			pt, err := s.Release(ctx, testkit.Must(ev.Rotate(testkit.Must(s.Refresh(ctx, product)), -1, keys)), 3, 1)
+			product := testkit.Must(ev.Relinearize(testkit.Must(ev.Mul(in[1], in[3]))))
+			pt, err := s.Release(ctx, testkit.Must(ev.Rotate(testkit.Must(s.Refresh(ctx, product)), -1)), 3, 1)
 			if l.self != 2 && err == nil {
 				w.wantSlots(pt, 0, 3, 300, 0)
 			} else if pt != nil {

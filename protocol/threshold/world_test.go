@@ -144,7 +144,7 @@ func plaintext(k *Key) *schemes.Plaintext {
 }
 
 // inputs returns the ciphertexts of everyone's plaintext, as party 1 got them.
-func (w *world) inputs() (cts map[int]*schemes.Ciphertext) {
+func (w *world) inputs() (cts map[int]*Ciphertext) {
 	w.succeed(everyone, func(s *Session, l *link) error {
 		got, err := s.Encrypt(w.Context(), plaintext(s.key))
 		if l.self == 1 {
