@@ -33,5 +33,9 @@ func TestRemovalsAreNoticed(t *testing.T) {
 		{Safeguard: "the cells of a joined model", Test: "AJoinedModelRestsOnNoSmallCount", Says: "want too_few"},
 		{Safeguard: "records for each joined coefficient", Test: "AJoinedModelRestsOnNoSmallCount", Says: "want too_few"},
 		{Safeguard: "noise on two-valued columns", Test: "NoiseOnTwoValuedColumns", Says: "times its deviation"},
+		{Safeguard: "noise that suits the cohort", Test: "NoiseSuitsTheRecordsInASum/a_narrow_condition", Says: "want about 0.5"},
+		{Safeguard: "noise that suits a column's own records", Test: "NoiseSuitsTheRecordsInASum/missing_values", Says: "want about 0.5"},
+		{Safeguard: "noise that suits the rest of a side", Test: "NoiseSuitsTheRecordsInASum/the_rest_of_a_side", Says: "want about 0.5"},
+		{Safeguard: "squares that tell no more than the sum", Test: "NoiseSuitsTheRecordsInASum/the_squares.*", Says: "want about 0.5"},
 	})
 }

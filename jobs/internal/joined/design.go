@@ -324,8 +324,8 @@ func (f *fit) load(local func(string) (*Records, error)) (blocks []*block) {
 			}
 			rows = append(rows, product)
 		}
-		// A binomial outcome is not scaled. Its noise is at most 4 over the root of the cohort's records.
-		y, offset := f.row(b, local, f.outcome, root*(1+4/math.Sqrt(f.n)), root+4, scale), (*shares.Matrix)(nil)
+		// A binomial outcome is not scaled. Its noise is at most 4 in any record.
+		y, offset := f.row(b, local, f.outcome, root*(1+f.outcomeNoise()), root+4, scale), (*shares.Matrix)(nil)
 		switch {
 		case f.offset != nil && f.Family == Gaussian:
 			y = y.Sub(f.row(b, local, f.offset, root, root, scale))

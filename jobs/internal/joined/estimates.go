@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/witan-fhe/witan/internal/lists"
+	"github.com/witan-fhe/witan/internal/safeguard"
 	"github.com/witan-fhe/witan/jobs/internal/portable"
 	"github.com/witan-fhe/witan/jobs/internal/shares"
 )
@@ -203,7 +204,7 @@ func (e *estimation) addSquares(products *shares.Matrix) error {
 	// The answer is yes for certain only under a part of the limit, so that part is set to the least.
 	if tiny, err := e.s.Under(accurateName, residual.Scale(1/(leastResidual*e.n*float64(len(e.owners())+2)))); err != nil {
 		return err
-	} else if tiny != nil && tiny[0] {
+	} else if tiny != nil && tiny[0] && !safeguard.Removed("residuals large enough to measure") {
 		return errNoResidual
 	}
 	step := 0x1p-48 * e.n

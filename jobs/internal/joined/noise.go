@@ -5,80 +5,69 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 
-	"github.com/witan-fhe/witan/internal/lists"
 	"github.com/witan-fhe/witan/internal/safeguard"
-	"github.com/witan-fhe/witan/jobs/compute"
 )
 
-// AddNoise has each holder blur its two-valued columns from here on, if a
-// recipient holds data. Such a recipient gets one equation in another party's
-// column for each column of its own, and exact equations can be solved for a
-// column of zeros and ones. The noise gives a column's sum a deviation of half the
-// distance between its two values. This is a heuristic, with no proof.
-func (j *Join) AddNoise() { j.blur(2, j.mostCohort()) }
+// If a recipient holds data, it gets one equation in another party's column for each column of its own, and exact
+// equations can be solved for a column of few values. So each holder adds noise to its records, enough to give the
+// column's sum a deviation of half the least distance between two values. This is a heuristic, with no proof.
 
-// mostCohort bounds the cohort's size by what is public: the records that the smallest side has declared.
-func (j *Join) mostCohort() int {
-	most := MaxRecords
-	for _, first := range j.selectors {
-		declared := 0
-		for _, p := range j.Parties {
-			if slices.Contains(j.Side(first), p.Name) {
-				declared += p.Records
-			}
+// manyValues is how many different values make a column a measured one.
+const manyValues = 16
+
+// AddNoise has each holder blur the two-valued columns of a summary from here on. It blocks until
+// the holders know about how many records have each term. Nothing is released of the hidden terms.
+func (j *Join) AddNoise(hidden func(term int) bool) error {
+	sizes, err := j.sumSizes(len(j.Holders), func(r *Records, party string, term int) func(int) bool {
+		if hidden(term) {
+			return noRow
+		} else if !j.holds(party, term) || safeguard.Removed("noise that suits a column's own records") {
+			return everyRow
 		}
-		most = min(most, declared)
-	}
-	return most
-}
-
-// CohortSizeName names the release from which the holders size the noise on a correlation's columns.
-const CohortSizeName = "the number of records that count, as the next power of two"
-
-// AddNoiseToProducts is AddNoise for the sums of products, which give the most equations. It covers every column
-// with few values, and blocks until the holders know about how many records will stand behind a sum.
-func (j *Join) AddNoiseToProducts() (err error) {
-	cohort := MaxRecords
-	if j.readerHoldsData() && len(j.selectors) > 1 {
-		cohort, err = j.roughCohort()
-	}
-	j.blur(manyValues-1, cohort)
+		return func(row int) bool { return r.has(term, row) }
+	}, 0)
+	j.blur(2, sizes)
 	return err
 }
 
-// roughCohort returns the size of the cohort at the recipients, and its next power of two at the other owners.
-func (j *Join) roughCohort() (int, error) {
-	results, err := j.Release(compute.Output{Name: CountName, Value: j.Counts().Sum(), To: j.Recipients})
-	cohort := MaxRecords
-	if err == nil && results[0].Known() {
-		cohort = int(results[0].Ints()[0])
-	}
-	others := lists.Without(j.owners(), j.Recipients...)
-	if err != nil || len(others) == 0 {
-		return cohort, err
-	}
-	teller := j.Parties[slices.IndexFunc(j.Parties, j.reads)].Name
-	power := j.m.Ints(compute.Input{Name: CohortSizeName, Owners: []string{teller}, Len: 1, Max: 32}, func(string) ([]int64, error) {
-		return []int64{int64(bits.Len(uint(max(cohort, 1) - 1)))}, nil
-	})
-	if results, err = j.m.Release(compute.Output{Name: CohortSizeName, Value: power, To: others}); err == nil && results[0].Known() {
-		cohort = 1 << min(max(results[0].Ints()[0], 0), 30)
-	}
-	return cohort, err
+// AddNoiseToProducts is AddNoise for the sums of products, which give the most equations. It covers every column with few values.
+func (j *Join) AddNoiseToProducts() error {
+	sizes, err := j.sumSizes(1, wholeCohort, 0)
+	j.blur(manyValues-1, sizes)
+	return err
 }
 
-// blur is AddNoise for the columns that have at most so many values. The least distance between two sets the noise.
-// Only the cohort's records add their noise to a sum, so it must grow if those are few of a holder's.
-func (j *Join) blur(most, cohort int) {
-	if cohort = ceilPow2(max(cohort, 1)); safeguard.Removed("noise that suits the cohort") {
-		cohort = MaxRecords
+// addNoise sets the records that a model is taken from. To whoever knows all columns but one, a model gives exact equations in
+// that one. They can be solved if its values lie on a grid, as counts and grades do, so every column gets noise to suit its own.
+// A holder's measured predictors are no substitute for it, since the others may know them too, as they may an age.
+func (f *fit) addNoise() (err error) {
+	if f.clean = f.Local; !f.Exact && (f.L2 == 0 || !safeguard.Removed("noise under a penalty")) {
+		var sizes sumSizes
+		sizes, err = f.sumSizes(1, wholeCohort, int(f.n))
+		f.blur(MaxRecords, sizes)
 	}
+	f.noisy = f.Local
+	return err
+}
+
+// outcomeNoise bounds the root mean square, over the rows, of the noise on a binomial outcome.
+func (f *fit) outcomeNoise() float64 {
+	records := f.n
+	if f.Family == Binomial && f.blurs() && len(f.Side(f.outcome.holder)) > 1 {
+		records = leastSummed // A holder may have few of the cohort's records, and many others.
+	}
+	return cutOff / 2 / math.Sqrt(records)
+}
+
+// blur adds the noise to the columns that have at most so many values.
+func (j *Join) blur(most int, sizes sumSizes) {
 	if j.readerHoldsData() && !safeguard.Removed("noise on two-valued columns") {
-		j.transform(func(_ string, r *Records) *Records { return r.blurred(most, cohort) })
+		j.transform(func(party string, r *Records) *Records {
+			return r.blurred(most, func(term int) int { return sizes.at(j, party, term) })
+		})
 	}
 }
 
@@ -86,41 +75,47 @@ func (j *Join) readerHoldsData() bool { return slices.ContainsFunc(j.Parties, j.
 
 func (j *Join) reads(p Party) bool { return slices.Contains(j.Recipients, p.Name) }
 
-// blurred returns a copy with noise in the columns that have from two to most values. Two draws on one column
-// could be averaged, so the noise follows from the seed, the ids, and the way in which the
+// A draw is cut off at cutOff deviations, and is sized for a sum of at least leastSummed records. A fit's bounds rest on both.
+const cutOff, leastSummed = 8, 2
+
+// blurred returns a copy with noise in the columns that have from two to most values. Size bounds the records in a term's sum.
+//
+// Two draws on one column could be averaged, so the noise follows from the seed, the ids, and the way in which the
 // column splits the records: not from the job, nor from how that writes the column.
 // Noise of another size is a new draw, or else the two could be made to cancel.
 // Whatever bounds a column is taken from the copy, and so covers the noise.
-func (r *Records) blurred(most, cohort int) *Records {
-	const cutOff = 8       // deviations
+func (r *Records) blurred(most int, size func(term int) int) *Records {
 	if r.unplaced != nil { // Each alignment has other rows.
-		return r.unplaced.blurred(most, cohort).placed(r.rowOf, len(r.Counts))
+		return r.unplaced.blurred(most, size).placed(r.rowOf, len(r.Counts))
 	}
-	noisy, summed := *r, min(r.Used, int64(cohort))
-	noisy.Values = slices.Clone(r.Values)
+	noisy := *r
+	noisy.Values, noisy.pairs = slices.Clone(r.Values), map[int][2]float64{}
 	for term, column := range r.Values {
 		values, places := r.firstValues(term, most+1)
 		if len(values) < 2 || len(values) > most {
 			continue
+		} else if len(values) == 2 {
+			noisy.pairs[term] = [2]float64(values)
 		}
-		split := binary.AppendVarint(binary.AppendVarint(nil, r.digest), summed)
+		var rows []int
+		var split []byte
 		for row, x := range column {
 			if r.has(term, row) {
-				split = binary.AppendUvarint(split, uint64(1+places[x]))
+				split, rows = binary.AppendUvarint(split, uint64(1+places[x])), append(rows, row)
 			} else {
 				split = append(split, 0)
 			}
 		}
+		summed := max(min(len(rows), size(term)), leastSummed)
 		mac := hmac.New(sha256.New, r.Seed[:])
+		mac.Write(binary.AppendVarint(binary.AppendVarint(nil, r.digest), int64(summed)))
 		mac.Write(split)
 		random := rand.New(rand.NewChaCha8([32]byte(mac.Sum(nil))))
 		// The deviation has a sign, so that a condition and its negation get opposite noise, and tell the same.
 		deviation := math.Copysign(leastGap(values), values[0]-values[1]) / 2 / math.Sqrt(float64(summed))
 		noisy.Values[term] = slices.Clone(column)
-		for row := range column {
-			if r.has(term, row) {
-				noisy.Values[term][row] += float64(deviation * max(-cutOff, min(random.NormFloat64(), cutOff)))
-			}
+		for _, row := range rows {
+			noisy.Values[term][row] += float64(deviation * max(-cutOff, min(random.NormFloat64(), cutOff)))
 		}
 	}
 	return &noisy

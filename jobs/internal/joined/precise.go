@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/witan-fhe/witan/internal/lists"
+	"github.com/witan-fhe/witan/internal/safeguard"
 	"github.com/witan-fhe/witan/jobs/internal/shares"
 )
 
@@ -79,8 +80,11 @@ func (t *newton) refine() (last *lastStep, err error) {
 	t.s.Fine(true)
 	var verdicts []bool
 	err = t.m.Repeat(maxPreciseSteps, func(int) (_ bool, err error) {
-		if last, err = t.takeLast(t.evaluate(true)); err != nil {
+		if last, err = t.takeLast(t.evaluate(safeguard.Kept("a precise link for the last steps", true))); err != nil {
 			return true, err
+		}
+		if safeguard.Removed("last steps until the scores stay put") {
+			return true, nil
 		}
 		// A sum of squares is only as exact as its bound is tight, so a first test bounds the moves for the second.
 		moves := lists.Map(t.blocks, func(b *block) *shares.Matrix { return last.change.Mul(b.x).T() })
@@ -104,8 +108,8 @@ func (t *newton) takeNoisy() (*lastStep, error) {
 		return t.takeLast(t.start(t.noisy))
 	}
 	last, err := t.takeLast(t.evaluate(true))
-	if err != nil {
-		return nil, err
+	if err != nil || safeguard.Removed("a test of how far the noise moves a fit") {
+		return last, err
 	}
 	length := last.gain()
 	if t.Family == Poisson { // Dividing the counts by their scale has divided the gain by it. A larger scale than this would cost the test its digits.

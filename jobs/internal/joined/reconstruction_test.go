@@ -146,31 +146,33 @@ func TestOnlyOpenedStepsGiveRecordsAway(t *testing.T) {
 	}
 }
 
-// The coalition holds every predictor, so a model's equations give it the sums of the outcomes times each.
+// The coalition knows every predictor, so a model's equations give it the sums of the outcomes times each.
 func TestOnlyAnExactModelGivesTheOutcomesAway(t *testing.T) {
-	for _, minCount := range []int{0, jobs.DefaultMinCount} {
-		w := world{n: 40, p: 3, signal: 0.5}
-		s, args := w.sheet(8), w.args(false)
-		args.MinCount = minCount
-		c := gather(t, args, s.splitOff(0)...)
-		a, err := c.encrypted(t, testgroup.New(c.members...))
-		if err != nil {
-			t.Fatal(err)
-		}
-		x, sums := mat.NewDense(w.p+1, w.n, slices.Repeat([]float64{1}, (w.p+1)*w.n)), make([]float64, w.p+1)
-		model := []float64{a.Coefficients["intercept"]}
-		for j, name := range args.Predictors {
-			x.SetRow(j+1, standardized(s.column(j+1)))
-			model = append(model, a.Coefficients[name])
-		}
-		for i := range w.n {
-			record := mat.Col(nil, i, x)
-			floats.AddScaled(sums, math.Tanh(floats.Dot(record, model)/2), record)
-		}
-		if found := findSigns(x, sums, 2e-6) != nil; minCount == 0 && !found {
-			t.Error("the exact model does not give the outcomes")
-		} else if minCount > 0 && found {
-			t.Error("the coalition recovers the outcomes from the model")
+	for _, w := range []world{{n: 40, p: 3, signal: 0.5}, {n: 40, p: 3, signal: 0.5, l2: 0.01}} {
+		for _, minCount := range []int{0, jobs.DefaultMinCount} {
+			s, args := w.sheet(8), w.args(false)
+			args.MinCount = minCount
+			// The outcome's holder gives a measured predictor too, such as an age, of which the others have their own copy.
+			c := gather(t, args, s.splitBy(3, func(column int) int { return []int{2, 2, 0, 1}[column] })...)
+			a, err := c.encrypted(t, testgroup.New(c.members...))
+			if err != nil {
+				t.Fatal(err)
+			}
+			x, sums := mat.NewDense(w.p+1, w.n, slices.Repeat([]float64{1}, (w.p+1)*w.n)), make([]float64, w.p+1)
+			model := []float64{a.Coefficients["intercept"]}
+			for j, name := range args.Predictors {
+				x.SetRow(j+1, standardized(s.column(j+1)))
+				model, sums[j+1] = append(model, a.Coefficients[name]), 2*w.l2*float64(w.n)*a.Coefficients[name]
+			}
+			for i := range w.n {
+				record := mat.Col(nil, i, x)
+				floats.AddScaled(sums, math.Tanh(floats.Dot(record, model)/2), record)
+			}
+			if found := findSigns(x, sums, 2e-6) != nil; minCount == 0 && !found {
+				t.Errorf("the exact model with an l2 of %g does not give the outcomes", w.l2)
+			} else if minCount > 0 && found {
+				t.Errorf("the coalition recovers the outcomes from the model with an l2 of %g", w.l2)
+			}
 		}
 	}
 }

@@ -63,6 +63,8 @@ type Records struct {
 	// Seed is the secret from which the noise of [Join.AddNoise] follows.
 	Seed [32]byte
 
+	// pairs has the two values of each term that had no more before it got noise.
+	pairs  map[int][2]float64
 	digest int64
 	// hashes is kept for an alignment. It is zero where an id is missing or repeats.
 	hashes []compute.ID

@@ -3,7 +3,6 @@ package joined
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/witan-fhe/witan/internal/safeguard"
 	"github.com/witan-fhe/witan/jobs/compute"
@@ -83,8 +82,10 @@ func (j *Join) Fit(model Model) (*Estimates, error) {
 		return nil, err
 	}
 	f.newDesign()
-	f.addNoise()
-	err := f.agreeOnScales()
+	err := f.addNoise()
+	if err == nil {
+		err = f.agreeOnScales()
+	}
 	if err == nil {
 		f.s, err = shares.NewSession(j.m, f.owners())
 	}
@@ -94,33 +95,6 @@ func (j *Join) Fit(model Model) (*Estimates, error) {
 	defer f.s.Close()
 	return f.estimate()
 }
-
-// addNoise sets the records that the result is taken from. To whoever knows all columns but one, a model gives exact equations in
-// that one. They can be solved if its values lie on a grid, as counts and grades do, so every column gets noise to suit its own.
-//
-// Under a small penalty a measured predictor blurs those equations about as much as the noise would, so its
-// holder adds none. Standard errors are further equations, and allow no such exception.
-func (f *fit) addNoise() {
-	const smallPenalty = 0.25
-	if f.clean = f.Local; !f.Exact {
-		f.blur(MaxRecords, int(f.n))
-	}
-	blurred := f.Local
-	f.noisy = func(party string) (*Records, error) {
-		r, err := f.clean(party)
-		measured := func(term int) bool {
-			values, _ := r.firstValues(term, manyValues)
-			return len(values) == manyValues
-		}
-		if err == nil && 0 < f.L2 && f.L2 <= smallPenalty && f.Standardize && slices.ContainsFunc(slices.Concat(f.Columns...), measured) {
-			return r, nil
-		}
-		return blurred(party)
-	}
-}
-
-// manyValues is how many different values make a column a measured one.
-const manyValues = 16
 
 // blurs reports whether the result is taken from records with noise.
 func (f *fit) blurs() bool { return !f.Exact && f.readerHoldsData() }

@@ -66,6 +66,16 @@ const perExactColumn = 20
 // A keeper says which of a party's rows count towards count i.
 type keeper func(r *Records, party string, i int) func(row int) bool
 
+// without returns a keeper that keeps none of one party's rows.
+func (keep keeper) without(gone string) keeper {
+	return func(r *Records, party string, i int) func(int) bool {
+		if party == gone {
+			return noRow
+		}
+		return keep(r, party, i)
+	}
+}
+
 // A cellTest has counts of which the small ones are hidden, and do not fail the job. Each group of them shares a verdict.
 type cellTest struct {
 	count, group int
@@ -117,12 +127,7 @@ func (j *Join) screen(s Screening, cells *cellTest) (v compute.Verdict, err erro
 	counted := func(counts int, keep keeper, byCell bool) compute.Vector {
 		for _, reader := range s.Readers {
 			if len(j.Side(reader)) > 1 && !safeguard.Removed("remainders within a side") {
-				rest := j.countRows(counts, func(r *Records, party string, i int) func(int) bool {
-					if party == reader {
-						return noRow
-					}
-					return keep(r, party, i)
-				})
+				rest := j.countRows(counts, keep.without(reader))
 				test.Spans = append(test.Spans, compute.Span{Counts: rest, Least: s.MinCount, ZeroIsSmall: byCell, ByCell: byCell})
 			}
 		}
@@ -197,7 +202,7 @@ func (j *Join) cohortCounts(s Screening) (size compute.Vector, spans []compute.S
 			return size, nil, fmt.Errorf("%w: %s holds so many of the columns that their sums could show which records count; "+
 				"take fewer, leave it out of the recipients, or agree on \"exact: true\"", compute.ErrNoRoom, p.Name)
 		}
-		own, part := j.selection([]string{p.Name}, 1, func(*Records, string, int) func(int) bool { return everyRow }), size
+		own, part := j.selection([]string{p.Name}, 1, wholeCohort), size
 		if len(side) > 1 {
 			part = j.linked(p.Name, own, 1)
 			spans = append(spans, compute.Span{Counts: size.Sub(part), Least: s.MinCount})

@@ -6,6 +6,7 @@ import (
 	"math/big"
 
 	"github.com/witan-fhe/witan/internal/lists"
+	"github.com/witan-fhe/witan/internal/safeguard"
 	"github.com/witan-fhe/witan/jobs/compute"
 )
 
@@ -46,16 +47,31 @@ func (j *Join) powers(term, power int) compute.Vector {
 		if column := j.q.Terms[term].Column; !j.q.Partial && !r.scales(j.q, term) { // A partial query has checked that while reading.
 			return nil, &DataError{[]string{party}, fmt.Sprintf("%s's column %q "+unscalableReason, party, column, column)}
 		}
+		scale := j.q.Scales[term]
+		square := r.squarer(term, scale)
 		values, zero := make([]*big.Int, j.rows), new(big.Int)
 		for row := range values {
 			if values[row] = zero; row < len(r.Counts) && r.has(term, row) {
-				if values[row] = j.q.Scales[term].Steps(r.Values[term][row]); power == 2 {
-					values[row].Mul(values[row], values[row])
+				if values[row] = scale.Steps(r.Values[term][row]); power == 2 {
+					square(values[row])
 				}
 			}
 		}
 		return values, nil
 	})
+}
+
+// squarer returns a function that squares a term's steps in place. If the term is one of two values a and b plus
+// noise, it takes (a + b)·x − a·b, which is x² at both. The true squares would be a second equation for
+// the number of either value, and their sum has next to no noise if the value other than zero is rare.
+func (r *Records) squarer(term int, scale Scale) func(x *big.Int) {
+	pair, noisy := r.pairs[term]
+	if !noisy || safeguard.Removed("squares that tell no more than the sum") {
+		return func(x *big.Int) { x.Mul(x, x) }
+	}
+	a, b := scale.Steps(pair[0]), scale.Steps(pair[1])
+	sum, product := new(big.Int).Add(a, b), new(big.Int).Mul(a, b)
+	return func(x *big.Int) { x.Sub(x.Mul(x, sum), product) }
 }
 
 // PowerSums releases three sums for each term, over the records that count and have it: their number,

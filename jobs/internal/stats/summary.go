@@ -87,7 +87,9 @@ func (a *summary) joined(what string, variables []variable) (*Task, error) {
 			return nil, err
 		}
 		if !a.Exact {
-			j.AddNoise()
+			if err := j.AddNoise(small.Hides); err != nil {
+				return nil, err
+			}
 		}
 		sums, err := j.PowerSums(what, small.Hides)
 		if sums == nil {
@@ -108,9 +110,13 @@ func summarize(variables []variable, sums []*big.Int) ordered.Map[columnSummary]
 		}
 		amount, pairs := inUnits(sum, v), new(big.Int).Mul(n, big.NewInt(n.Int64()-1))
 		places, _ := amount.FloatPrec()
+		scatter := joined.Scatter(n, sum, sum, squares)
+		if scatter.Sign() < 0 { // The noise on a joined column can take its mean past both of its values.
+			scatter.SetInt64(0)
+		}
 		result.Add(v.term.Text, columnSummary{
 			N: Number(n.String()), Mean: ratio(amount, n), Sum: Number(amount.FloatString(places)),
-			Variance: ratio(inUnits(joined.Scatter(n, sum, sum, squares), v, v), pairs),
+			Variance: ratio(inUnits(scatter, v, v), pairs),
 		}.withStdDev())
 	}
 	return result
