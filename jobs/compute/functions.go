@@ -84,10 +84,10 @@ func (v Vector) Apply(f func(float64) float64) Vector {
 		// The interpolation's points stop short of the ends, where all of a function's rise may lie.
 		middle, half := v.domain()
 		samples, size, off := 1024+16*degree, 0.0, 0.0
-		for i := range samples + 1 {
-			x := portable.CosPi(float64(i) / float64(samples))
+		points, values := portable.Sample(c, samples)
+		for i, x := range points {
 			y := f(middle + float64(half*x))
-			size, off = max(size, math.Abs(y)), max(off, math.Abs(y-portable.Chebyshev(c, x)))
+			size, off = max(size, math.Abs(y)), max(off, math.Abs(y-values[i]))
 		}
 		switch v.m.spend(samples * (degree + 32)); {
 		case off <= 1e-8*size || degree == maxDegree && off <= 1e-6*size:

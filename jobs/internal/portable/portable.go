@@ -52,6 +52,26 @@ func Chebyshev(c []float64, x float64) float64 {
 	return c[0] + float64(x*b) - before
 }
 
+// Sample returns the points cos(πi/intervals) from 1 down to −1, and what Chebyshev gives at each. It
+// takes each step of the recurrence for all points in turn, so that no step waits for the one before.
+func Sample(c []float64, intervals int) (points, values []float64) {
+	points, values = make([]float64, intervals+1), make([]float64, intervals+1)
+	for i := range points {
+		points[i] = CosPi(float64(i) / float64(intervals))
+	}
+	before := make([]float64, len(points))
+	for k := len(c) - 1; k > 0; k-- {
+		for i, x := range points {
+			before[i] = c[k] + float64(2*x*values[i]) - before[i]
+		}
+		values, before = before, values
+	}
+	for i, x := range points {
+		values[i] = c[0] + float64(x*values[i]) - before[i]
+	}
+	return points, values
+}
+
 // Interpolate returns the Chebyshev coefficients of f on [-1, 1]. Those that are
 // rounding error become zero, so that odd and even functions cost half.
 func Interpolate(f func(float64) float64, degree int) []float64 {

@@ -19,6 +19,16 @@ func TestAgreesWithPackageMath(t *testing.T) {
 	}
 }
 
+func TestSampleHasTheBitsOfChebyshev(t *testing.T) {
+	c := Interpolate(Exp, 20)
+	points, values := Sample(c, 50)
+	for i, x := range points {
+		if x != CosPi(float64(i)/50) || values[i] != Chebyshev(c, x) {
+			t.Fatalf("sample %d is %g at %g", i, values[i], x)
+		}
+	}
+}
+
 func TestSteepKeepsItsLandmarks(t *testing.T) {
 	last := 0.0
 	for x := 1e-4; x <= 1; x += 1e-4 {

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/witan-fhe/witan/jobs/internal/portable"
@@ -41,17 +42,13 @@ func trimmed(c []float64) []float64 {
 // a sum of cosines, whose curvature limits what can happen between samples.
 func extremes(c []float64) (lo, hi float64) {
 	samples := 32 * len(c)
-	lo, hi = math.Inf(1), math.Inf(-1)
-	for i := range samples + 1 {
-		y := portable.Chebyshev(c, portable.CosPi(float64(i)/float64(samples)))
-		lo, hi = min(lo, y), max(hi, y)
-	}
+	_, values := portable.Sample(c, samples)
 	slack := 0.0
 	for k, coefficient := range c {
 		turn := math.Pi * float64(k) / float64(samples)
 		slack += float64(math.Abs(coefficient) * turn * turn / 8)
 	}
-	return lo - slack, hi + slack
+	return slices.Min(values) - slack, slices.Max(values) + slack
 }
 
 // The sign function is a composition of odd polynomials of degree 15, as in Cheon,
