@@ -6,6 +6,8 @@ import (
 	"math/big"
 	"testing"
 
+	"github.com/witan-fhe/witan/internal/lists"
+	"github.com/witan-fhe/witan/internal/rlwe"
 	"github.com/witan-fhe/witan/jobs/compute"
 )
 
@@ -169,6 +171,31 @@ func TestFunctions(t *testing.T) {
 			plan, _ := agree(t, program)
 			t.Log(plan.Presets, plan.KeySwitches, plan.Refreshes, plan.Releases[0].Precision)
 		})
+	}
+}
+
+// Presets that refresh after every two products split a long series in their own way. Odd and even series lack half of the baby steps.
+func TestLongSeriesTakeFewRefreshes(t *testing.T) {
+	all := rlwe.Catalog
+	shallow := lists.Filter(all(), func(p *rlwe.Params) bool { return p.Name != "n15" })
+	rlwe.Catalog = func() []*rlwe.Params { return shallow }
+	t.Cleanup(func() { rlwe.Catalog = all })
+	for _, c := range []struct {
+		f            func(float64) float64
+		degree, most int64
+	}{
+		{func(x float64) float64 { return 1 / (1.1 + x) }, 32, 8},
+		{func(x float64) float64 { return 1 / (1.01 + x) }, 100, 11},
+		{func(x float64) float64 { return math.Tanh(6 * x) }, 127, 10},
+		{math.Abs, 62, 6},
+	} {
+		plan, got := agree(t, valueOf(func(m *compute.Machine) vector {
+			return given(m, -1, 1, -1, -0.3, 0.9, 1).Approximate(c.f, int(c.degree))
+		}))
+		near(t, got.Reals(), lists.Map([]float64{-1, -0.3, 0.9, 1}, c.f), 0.01)
+		if plan.Refreshes > c.most {
+			t.Errorf("degree %d took %d refreshes", c.degree, plan.Refreshes)
+		}
 	}
 }
 

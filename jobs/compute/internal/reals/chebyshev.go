@@ -82,7 +82,10 @@ func (d *approximate) evaluate(arg *form, p *graph.Polynomial) evaluation {
 	if d.powers[power{x, 1}] == nil {
 		d.powers[power{x, 1}] = d.isolate(arg, 1+e.overhang)
 	}
-	s := splitting{d, x, d.powers[power{x, 1}].size - 1, 1 << max(depth/2, 1)}
+	s := splitting{approximate: d, x: x, overhang: d.powers[power{x, 1}].size - 1, short: 1 << max(depth/2, 1)}
+	if depth > 5 && x.Meta.Depth() == 2 && d.floor == 0 && !d.c.Local {
+		s, depth = s.shallow(p), math.MaxInt
+	}
 	if e.form = s.split(p.Coefficients, depth); len(e.terms) == 0 {
 		e.terms = []term{{r: s.power(1).terms[0].r}}
 	}
@@ -123,6 +126,34 @@ type splitting struct {
 	x        *circuit.Register
 	overhang float64
 	short    int
+	// paired is T_short·T_2short, if the series is split for a shallow preset.
+	paired *form
+}
+
+// shallow returns the splitting of a long series for a preset that refreshes after every two products. The least depth is then worth
+// nothing, and what counts is how many values are refreshed. So the baby steps and the first two giant steps are refreshed as soon as
+// they are made. A weighted sum of the babies then has a level left for its product with either giant, or with both
+// at once. Each 32 coefficients but the lowest thus take one further refresh.
+func (s splitting) shallow(p *graph.Polynomial) splitting {
+	s.short = 8
+	var used [2]bool // Dividing by even giants keeps a series odd or even.
+	for k, c := range p.Coefficients[1:] {
+		used[(k+1)%2] = used[(k+1)%2] || c != 0
+	}
+	fresh := func(k int) *form {
+		f := s.power(k)
+		s.room(f.terms[0].r, 2)
+		return f
+	}
+	for k := 2; k < s.short; k++ {
+		if used[k%2] {
+			fresh(k)
+		}
+	}
+	second := fresh(2 * s.short) // It is made before the first is refreshed, so that the two share a round.
+	s.paired = s.product(fresh(s.short), second)
+	s.settleOver(s.paired, 1)
+	return s
 }
 
 // split evaluates a series within depth, as a short direct sum plus products with giant steps.
@@ -130,10 +161,12 @@ func (s splitting) split(c []float64, depth int) *form {
 	steps, rest := chebyshev.Splitting{Babies: s.short, Trim: true}.Split(c, depth)
 	products := lists.Map(steps, func(step chebyshev.Step) *form {
 		giant := s.power(step.Giant)
-		if len(step.Quotient) == 1 {
-			return giant.times(step.Quotient[0])
+		if s.paired == nil || step.Giant != 2*s.short || len(step.Quotient) <= s.short {
+			return s.times(step.Quotient, giant, depth)
 		}
-		return s.product(s.split(step.Quotient, depth-1), giant)
+		halves, low := chebyshev.Splitting{Babies: s.short}.Split(step.Quotient, depth)
+		both := s.Add(s.times(halves[0].Quotient, s.paired, depth), s.times(low, giant, depth), false)
+		return both.charge(rounding(halves[0]) * giant.size)
 	})
 	f := scalar(rest[0])
 	for k := 1; k < len(rest); k++ {
@@ -144,13 +177,25 @@ func (s splitting) split(c []float64, depth int) *form {
 	}
 	f.charge(roundoff * f.size)
 	for i, step := range slices.Backward(steps) {
-		rounding := 0.0 // of the coefficients that this step changed
-		for j := 1; j < len(step.Quotient); j++ {
-			rounding = sum(rounding, roundoff*math.Abs(step.Remainder[step.Giant-j]))
-		}
-		f = s.Add(products[i], f, false).charge(rounding)
+		f = s.Add(products[i], f, false).charge(rounding(step))
 	}
 	return f
+}
+
+// times evaluates the product of a series and a giant step within depth.
+func (s splitting) times(c []float64, giant *form, depth int) *form {
+	if len(c) == 1 {
+		return giant.times(c[0])
+	}
+	return s.product(s.split(c, depth-1), giant)
+}
+
+// rounding bounds the error of the coefficients that a step has changed.
+func rounding(step chebyshev.Step) (bound float64) {
+	for j := 1; j < len(step.Quotient); j++ {
+		bound = sum(bound, roundoff*math.Abs(step.Remainder[step.Giant-j]))
+	}
+	return bound
 }
 
 // product multiplies two forms over the factor 1, so that the terms of a series add up freely.

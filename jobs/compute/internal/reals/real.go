@@ -108,6 +108,8 @@ func (d *approximate) Add(a, b *form, negate bool) *form {
 }
 
 func (d *approximate) Mul(a, b *form) *form {
+	d.refreshUnshifted(a)
+	d.refreshUnshifted(b)
 	d.settle(a)
 	y, g := d.settle(b)
 	x, f := a.terms[0].r, a.terms[0].c // Settling b may have changed a, if they are one form.
@@ -118,6 +120,13 @@ func (d *approximate) Mul(a, b *form) *form {
 		y = d.c.Refresh(y)
 	}
 	return productOf(term{c: f * g, r: d.c.Tensor(x, y)}, a, b)
+}
+
+// refreshUnshifted gives a factor its room before a constant is added to it. One refresh then serves t and 1 + t, as an iteration needs both.
+func (d *approximate) refreshUnshifted(f *form) {
+	if t := f.terms[0]; len(f.terms) == 1 && f.offset != 0 && t.r != nil && t.p == nil && !t.raw() && t.r.Meta.Bound() <= refreshable && !d.c.Local {
+		d.room(t.r, 1)
+	}
 }
 
 // formOf allows for a long integer's having been rounded to float64.
