@@ -110,11 +110,15 @@ func (b *baseline) logRisk(f *newton, to []string) (float64, error) {
 		}
 		return []*big.Int{big.NewInt(int64(math.Round(sum / unit)))}, err
 	})
-	released, err := b.m.Release(b.overEvents(what, logarithm(b.risk(f, 1), b.leastShare), b.events(f), logError, to), compute.Output{Name: rest, Value: divisors, To: to})
+	released, err := b.m.Release(b.meanLogarithm(f, what, to), compute.Output{Name: rest, Value: divisors, To: to})
 	if err != nil || !released[0].Known() {
 		return 0, err
 	}
-	return float64(float64(f.events())*released[0].Reals()[0]) + float64(unit*released[1].Reals()[0]), nil
+	mean, copies := 0.0, released[0].Reals() // They differ only by their flooding.
+	for _, x := range copies {
+		mean += x / float64(len(copies))
+	}
+	return float64(float64(f.events())*mean) + float64(unit*released[1].Reals()[0]), nil
 }
 
 // sum returns a party's sums in the current round. The coordinates of aliased columns are left at zero.

@@ -43,15 +43,29 @@ func (l riskLayout) rows() int { return ceilPow2(l.times * l.strata) }
 
 func (l riskLayout) width() int { return min(ceilPow2(l.entries()), slotsAtOnce/l.rows()) }
 
-// riskInput declares a vector of which each party gives value(sums, risk set, position in the row).
-// Their totals must lie from least to 1. They are encrypted at scale times their size.
-func (b *baseline) riskInput(f *newton, name string, least, scale float64, value func(own *riskSums, set, i int) float64) compute.Vector {
-	in := compute.Input{Name: name, Owners: b.owners, Len: b.rows() * b.width(), Min: least * scale, Max: scale}
+// A riskShape is some tables in one vector, one below the other. Each has a row of some width for each risk set.
+// All of them go through the same arithmetic for the price of one, as long as they fit a ciphertext.
+type riskShape struct{ tables, width int }
+
+// shapeFor returns the shape that has so many tables, or as many as fit, with rows as wide as fit then.
+func (l riskLayout) shapeFor(tables int) riskShape {
+	tables = min(ceilPow2(tables), slotsAtOnce/l.rows())
+	return riskShape{tables, min(l.width(), slotsAtOnce/l.rows()/tables)}
+}
+
+// A riskValue is what a party gives for a position in a risk set's row of a table.
+type riskValue func(own *riskSums, table, set, position int) float64
+
+// riskInput declares a vector of the parties' values. Their totals must lie from least to 1. They are encrypted at scale times their size.
+func (b *baseline) riskInput(f *newton, name string, shape riskShape, least, scale float64, value riskValue) compute.Vector {
+	in := compute.Input{Name: name, Owners: b.owners, Len: shape.tables * b.rows() * shape.width, Min: least * scale, Max: scale}
 	return b.m.Reals(in, fromPart(b.session, func(part *Part) ([]float64, error) {
 		own, err := b.sumsOf(f, part)
 		values := make([]float64, in.Len)
-		for i := 0; err == nil && i < len(own.sets)*b.width(); i++ {
-			values[i] = scale * value(own, i/b.width(), i%b.width())
+		for i := 0; err == nil && i < in.Len; i++ {
+			if row := i / shape.width; row%b.rows() < len(own.sets) {
+				values[i] = scale * value(own, row/b.rows(), row%b.rows(), i%shape.width)
+			}
 		}
 		return values, err
 	})).Assume(in.Min, in.Max).Scale(1 / scale)
@@ -74,20 +88,25 @@ func (b *baseline) unit(entry int) float64 {
 	return b.spread
 }
 
-// risk declares x.
-func (b *baseline) risk(f *newton, scale float64) compute.Vector {
-	return b.riskInput(f, "the risk in each risk set", 0, scale, func(own *riskSums, set, _ int) float64 { return b.share(own, set, 0) })
+// risk declares x, in every position.
+func (b *baseline) risk(f *newton, shape riskShape, scale float64) compute.Vector {
+	return b.riskInput(f, "the risk in each risk set", shape, 0, scale, func(own *riskSums, _, set, _ int) float64 { return b.share(own, set, 0) })
 }
 
-// events declares each risk set's share of all events.
-func (b *baseline) events(f *newton) compute.Vector {
-	return b.riskInput(f, "the events in each risk set", 0, 1, func(own *riskSums, set, _ int) float64 { return own.events[set] / float64(f.events()) })
+// events declares each risk set's share of all events in the first few tables, and zero in the others.
+func (b *baseline) events(f *newton, shape riskShape, tables int) compute.Vector {
+	return b.riskInput(f, "the events in each risk set", shape, 0, 1, func(own *riskSums, table, set, _ int) float64 {
+		if table >= tables {
+			return 0
+		}
+		return own.events[set] / float64(f.events())
+	})
 }
 
-// overEvents returns the mean over the events of each position of a row. Flooding the terms first
-// keeps their errors independent, where their bounds would otherwise add up over all risk sets.
-func (b *baseline) overEvents(name string, terms, events compute.Vector, within float64, to []string) compute.Output {
-	return compute.Output{Name: name, Value: terms.Flood(within).Mul(events).Fold(b.width()), To: to, Tolerance: within / 100}
+// overEvents returns the mean over the events of each position of a row, summed over the tables. Flooding the terms
+// first keeps their errors independent, where their bounds would otherwise add up over all risk sets.
+func overEvents(name string, terms, events compute.Vector, shape riskShape, within float64, to []string) compute.Output {
+	return compute.Output{Name: name, Value: terms.Flood(within).Mul(events).Fold(shape.width), To: to, Tolerance: within / 100}
 }
 
 // divider returns a function that divides by x whatever is at most x in size. Fine and rough
@@ -146,7 +165,12 @@ func (b *baseline) releaseMeans(f *newton, to []string) (means []float64, err er
 }
 
 func (b *baseline) means(f *newton, to []string) (outputs []compute.Output) {
-	events, over := b.events(f), divider(b.m, b.risk(f, fineScale), b.risk(f, 1), b.leastShare)
+	// The three numerators of a term share a vector if there is room.
+	shape := b.shapeFor(3)
+	if shape.tables < 3 || shape.width < b.width() {
+		shape = b.shapeFor(1)
+	}
+	events, over := b.events(f, shape, 1), divider(b.m, b.risk(f, shape, fineScale), b.risk(f, shape, 1), b.leastShare)
 	// These list for each position the entry itself, and the two whose product is taken from it. -1 stands for none.
 	var own, left, right []int
 	for entry := range 1 + b.p {
@@ -158,25 +182,33 @@ func (b *baseline) means(f *newton, to []string) (outputs []compute.Output) {
 		}
 	}
 	for start := 0; start < b.entries(); start += b.width() {
-		ratio := func(entries []int) compute.Vector {
-			return over(b.riskInput(f, "the terms' weighted sums over each risk set", -1, fineScale, func(sums *riskSums, set, i int) float64 {
-				if start+i >= len(entries) || entries[start+i] < 0 {
+		ratio := func(entries ...[]int) compute.Vector {
+			return over(b.riskInput(f, "the terms' weighted sums over each risk set", shape, -1, fineScale, func(sums *riskSums, table, set, i int) float64 {
+				if table >= len(entries) || start+i >= b.entries() || entries[table][start+i] < 0 {
 					return 0
 				}
-				return b.share(sums, set, entries[start+i])
+				return b.share(sums, set, entries[table][start+i])
 			}))
 		}
-		terms := ratio(own).Sub(ratio(left).Mul(ratio(right)))
-		outputs = append(outputs, b.overEvents("the gradient and Hessian of the current model, summed over all times", terms, events, termError, to))
+		var terms compute.Vector
+		if shape.tables == 1 {
+			terms = ratio(own).Sub(ratio(left).Mul(ratio(right)))
+		} else { // The first table then has the terms. The others have no events, so nothing of them is released.
+			all, table := ratio(own, left, right), b.rows()*shape.width
+			terms = all.Sub(all.Rotate(table).Mul(all.Rotate(2 * table)))
+		}
+		outputs = append(outputs, overEvents("the gradient and Hessian of the current model, summed over all times", terms, events, shape, termError, to))
 	}
 	return outputs
 }
 
-// logarithm returns log x where x is at least leastShare, and stays bounded down to zero.
+// meanLogarithm returns the mean over the events of log x, in each position of a row. That is right where x is
+// at least the least share, and stays bounded down to zero.
 //
 // With t = 1 − x and g(t) = log(1 + t + … + t^15), the sum g(t) + g(t^16) + g(t^256) + … telescopes to
 // −log x. It ends once the next power of t is under e^-16, and g is smooth on all of [0, 1].
-func logarithm(x compute.Vector, leastShare float64) compute.Vector {
+// Each power goes into a table of its own, so that one evaluation of g serves them all.
+func (b *baseline) meanLogarithm(f *newton, name string, to []string) compute.Output {
 	const squarings, degree = 4, 15
 	g := func(t float64) float64 {
 		sum := 0.0
@@ -185,13 +217,22 @@ func logarithm(x compute.Vector, leastShare float64) compute.Vector {
 		}
 		return portable.Log(sum)
 	}
-	t := x.Scale(-1).Shift(1)
-	total := t.Approximate(g, degree)
-	for power := 1 << squarings; float64(power)*leastShare < 16; power <<= squarings {
+	count := 1
+	for float64(int(1)<<(count*squarings))*b.leastShare < 16 {
+		count++
+	}
+	shape := b.shapeFor(count)
+	t, total, powers := b.risk(f, shape, 1).Scale(-1).Shift(1), b.m.Const(0), b.m.Const(0)
+	for k := range count {
+		table, size := k%shape.tables, b.rows()*shape.width
+		mask := make([]float64, t.Len())
+		copy(mask[table*size:], slices.Repeat([]float64{1}, size))
+		if powers = powers.Add(t.Mul(b.m.Const(mask...))); table == shape.tables-1 || k == count-1 { // A table that has no power adds g(0) = 0.
+			total, powers = total.Sub(powers.Assume(0, 1).Approximate(g, degree)), b.m.Const(0)
+		}
 		for range squarings {
 			t = t.Mul(t)
 		}
-		total = total.Add(t.Approximate(g, degree))
 	}
-	return total.Scale(-1)
+	return overEvents(name, total, b.events(f, shape, count), shape, logError, to)
 }
