@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/witan-fhe/witan/internal/backend"
@@ -32,7 +33,21 @@ type KeyPart struct {
 // of the release key, drawn for this attempt alone, and the sum of those secrets is
 // the key of a [Release]. Its shares of the other keys derive from its private
 // seed, so they are gone once it is closed.
-func Ceremony(ev *tfhe.Evaluator, a Attempt) (*Round, error) {
+func Ceremony(ev *tfhe.Evaluator, a Attempt) (*Round, error) { return beginCeremony(ev, a, 0) }
+
+// CeremonyLedBy is a [Ceremony] in which the participant at the given point adds up the shares. It alone then needs the sums
+// of the rounds that open the secrets' products, which spares the others a sixth of their downloads; see [Round.Needless].
+//
+// What those sums add to the keys goes into its own shares of them. No other party's share depends on them, so
+// it gains nothing by that: any party can add what it likes to its share of a key, before it has seen another.
+func CeremonyLedBy(ev *tfhe.Evaluator, a Attempt, combiner int) (*Round, error) {
+	if !slices.Contains(a.Participants, combiner) {
+		return nil, fmt.Errorf("%w: the combiner of a TFHE ceremony must take part in it", schemes.ErrMismatch)
+	}
+	return beginCeremony(ev, a, combiner)
+}
+
+func beginCeremony(ev *tfhe.Evaluator, a Attempt, combiner int) (*Round, error) {
 	a, err := a.sorted()
 	if err != nil {
 		return nil, err
@@ -42,7 +57,7 @@ func Ceremony(ev *tfhe.Evaluator, a Attempt) (*Round, error) {
 		return nil, fmt.Errorf("%w: %d participants, but the setting has %d parties", schemes.ErrMismatch, len(a.Participants), ring.Parties)
 	}
 	c := newCeremony(ring.Params)
-	c.ring, c.attempt, c.seed = ring, a, CeremonySeed(a)
+	c.ring, c.attempt, c.seed, c.combiner = ring, a, CeremonySeed(a), combiner
 	handle := schemes.BackendOf(ring.Main.Backend)
 	if c.helper, err = schemes.NewEvaluator(handle, schemes.Setting{Preset: helperPreset(), Parties: len(a.Participants)}); err != nil {
 		return nil, err
@@ -62,6 +77,16 @@ func CeremonySizes(preset *tfhe.Preset) []int {
 	return sizes
 }
 
+// CeremonyProducts lists the places in [CeremonySizes] of the rounds that open the secrets' products.
+func CeremonyProducts(preset *tfhe.Preset) (places []int) {
+	for i, s := range newCeremony(preset.Inner()).steps {
+		if s.products {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
 // ceremony is one node's public state, which belongs to the current round.
 type ceremony struct {
 	params *cggi.Params
@@ -73,6 +98,8 @@ type ceremony struct {
 	helper  *schemes.Evaluator
 	attempt Attempt
 	seed    [32]byte
+	// combiner is the point of the party that adds the opened products to its shares. If it is 0, every node adds them to the keys.
+	combiner int
 
 	mu      sync.RWMutex // held for reading while a share is made
 	current *Round
@@ -97,6 +124,8 @@ type step struct {
 	size  int
 	// optional says that only the evaluation keys depend on the round's aggregate.
 	optional bool
+	// products says that the round opens products of the secrets.
+	products bool
 }
 
 func newCeremony(params *cggi.Params) *ceremony {
@@ -111,7 +140,7 @@ func newCeremony(params *cggi.Params) *ceremony {
 		{build: c.blocksRound, size: c.operands().count * whole},
 	}
 	for _, list := range [][]table{{secrets}, {square, timesZ}, {timesS}} {
-		s := step{build: func() (*Round, error) { return c.openingRound(list...) }, optional: list[0] != secrets}
+		s := step{build: func() (*Round, error) { return c.openingRound(list...) }, optional: list[0] != secrets, products: list[0] != secrets}
 		for _, b := range c.opens(list...) {
 			s.size += c.polynomials(b.table) * helper.PolynomialSize(sentLevel)
 		}
@@ -137,6 +166,9 @@ func (c *ceremony) advance() (*Round, error) {
 		return nil, err
 	}
 	r.ceremony, r.previous, r.optional = c, "", c.steps[c.begun].optional
+	if c.steps[c.begun].products {
+		r.onlyFor = c.combiner
+	}
 	if c.current != nil {
 		r.previous = c.current.name
 	}
@@ -169,9 +201,13 @@ func (c *ceremony) advance() (*Round, error) {
 // a later share nor the key that encrypts depends.
 func (r *Round) Skippable() bool { return r.optional }
 
-// Skip stands in for Finalize on a Skippable round, for a node that will not
-// evaluate. It returns the next round, or nil after the last. From then on the
-// outcomes have only the parts of the key that encrypts.
+// Needless reports whether r is a round of a [CeremonyLedBy] another party, whose aggregate
+// the party at this point has no use for. Such a round is Skippable, and skipping it loses nothing.
+func (r *Round) Needless(self int) bool { return r.onlyFor != 0 && r.onlyFor != self }
+
+// Skip stands in for Finalize on a Skippable round, for a node that will not evaluate, or for which
+// the round is Needless. It returns the next round, or nil after the last. After a round that
+// is not needless, the outcomes have only the parts of the key that encrypts.
 func (r *Round) Skip() (*Round, error) {
 	if !r.optional {
 		return nil, fmt.Errorf("%w: %s cannot be skipped", schemes.ErrMismatch, r.name)
@@ -182,7 +218,7 @@ func (r *Round) Skip() (*Round, error) {
 	if c.current != r {
 		return nil, errPassed
 	}
-	c.skipped = true
+	c.skipped = c.skipped || r.onlyFor == 0
 	c.products.free()
 	return c.advance()
 }

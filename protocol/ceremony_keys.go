@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"fmt"
+
 	"github.com/witan-fhe/witan/internal/backend"
 	"github.com/witan-fhe/witan/internal/cggi"
 	"github.com/witan-fhe/witan/internal/rlwe"
@@ -9,8 +11,8 @@ import (
 )
 
 // The last rounds make the keys, which are linear in the tables. A party's share
-// has its masks and its noise. Each node then adds what the opened totals give, so
-// that nobody is trusted with that addend.
+// has its masks and its noise. Each node then adds what the opened totals give, but
+// for those of the products if a combiner has them in its share; see [CeremonyLedBy].
 
 // roundBytes is the size up to which a round takes several parts of a key.
 const roundBytes = 32 << 20
@@ -50,17 +52,31 @@ func (a *addend) erase() {
 	}
 }
 
+// hasTotals reports whether a table's opened totals are part of this addend.
+func (a *addend) hasTotals(t table) bool {
+	if t == secrets || a.combiner == 0 {
+		return a.party == nil
+	}
+	return a.party != nil && a.party.self == a.combiner
+}
+
 func (a *addend) row(t table, i int) []int64 {
-	if a.party == nil {
+	if a.party == nil && a.hasTotals(t) {
 		return a.totals[t][i]
 	}
 	row := a.drawn[block{t, i}]
 	if row == nil {
 		_, length := a.extent(t)
-		row = make([]int64, length)
-		a.mask(a.party, t, i, row)
+		if row = make([]int64, length); a.party != nil {
+			a.mask(a.party, t, i, row)
+		}
 		for j := range row {
 			row[j] = -row[j]
+		}
+		if a.hasTotals(t) {
+			for j, total := range a.totals[t][i] {
+				row[j] += total
+			}
 		}
 		a.drawn[block{t, i}] = row
 	}
@@ -181,6 +197,10 @@ func (c *ceremony) keyRound(first int, parts []cggi.Part) (*Round, error) {
 	write := func(w *rlwe.Work, p *Participant, dst backend.Polys, section, from int, addends ...backend.Polys) {
 		a := c.addendOf(p)
 		defer a.erase()
+		if key != cggi.PublicKey && a.hasTotals(timesS) && (c.totals[timesZ] == nil || c.totals[timesS] == nil) {
+			w.Fail(fmt.Errorf("%w: the combiner of a TFHE ceremony has skipped a round", schemes.ErrMismatch))
+			return
+		}
 		form := a.bodies(w, cggi.Part{Key: key, First: parts[section].First + from, Rows: dst.Count})
 		for _, polys := range addends {
 			form.Terms = append(form.Terms, backend.Term{X: backend.Of(polys.Slice(from, from+dst.Count))})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"reflect"
 	"slices"
 	"sync"
 	"testing"
@@ -299,6 +300,40 @@ func TestEveryRoundOfACeremonyIsChecked(t *testing.T) {
 	layout := m.ev.Inner().Parts()
 	if len(followed) != 1 || layout[followed[0].Index].Key != cggi.PublicKey || !bytes.Equal(followed[0].Bodies, made[0].Bodies) {
 		t.Errorf("a node that skips has %d parts, and not just the key that encrypts", len(followed))
+	}
+}
+
+func TestOnlyTheCombinerNeedsTheProducts(t *testing.T) {
+	const combiner = 2
+	m := meet(tfheEvaluator(junkBackend(), "lut", 4, 2))
+	wantError(t, errorOf(protocol.CeremonyLedBy(m.ev, m.attempt, 3)), schemes.ErrMismatch, "must take part")
+	// Each party has two ceremonies with one seed. Their keys must be the same, although one party never sees the led one's products.
+	led, twins := make([]*protocol.Round, 2), make([]*protocol.Participant, 2)
+	for i, p := range m.parties {
+		led[i], twins[i] = Must(protocol.CeremonyLedBy(m.ev, m.attempt, combiner)), Must(m.Join(m.attempt, i+1))
+		*rlwe.SeedBytes(twins[i].Inner()) = *rlwe.SeedBytes(p.Inner())
+	}
+	var skipped []int
+	for m.round != nil {
+		shares := Each(make([]share, 2), func(i int) share {
+			return Each(make(share, m.round.Parts()), func(part int) []byte { return Must(makePart(twins[i], led[i], part)) })
+		})
+		sum, place := add(m.attempt, led[0], shares...), m.number-1
+		_, usual := m.answers()
+		want := m.finish(usual).Parts
+		for i, r := range led {
+			if r.Needless(i + 1) {
+				led[i], skipped = Must(r.Skip()), append(skipped, place)
+				continue
+			}
+			o := Must(r.Finalize(sum.part))
+			if led[i] = o.Next; !reflect.DeepEqual(o.Parts, want) {
+				t.Errorf("party %d has other keys after round %d", i+1, place+1)
+			}
+		}
+	}
+	if want := protocol.CeremonyProducts(m.ev.Setting().Preset); len(want) != 2 || !slices.Equal(skipped, want) {
+		t.Errorf("the rounds %v were needless, and %v open products", skipped, want)
 	}
 }
 

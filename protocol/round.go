@@ -99,6 +99,8 @@ type Round struct {
 	// ceremony is the TFHE ceremony that the round is a step of, if any.
 	ceremony *ceremony
 	optional bool
+	// onlyFor is the point of the one party that needs the aggregate of such a step, or 0.
+	onlyFor int
 }
 
 // part is consecutive polynomials of a section.

@@ -184,8 +184,13 @@ func (p *Plan) keyLoad(preset string, needs []*Needs, stock Stock) (l Load) {
 		l.add(Load{summed(int64(size), participants, readers, true), int64(runs) * sharedDelays, duration(float64(size) * keyTime)}, 1)
 	}
 	if gates, err := tfhe.PresetByName(preset); err == nil && !stock.HasKeyset(preset) {
-		for _, size := range protocol.CeremonySizes(gates) {
-			makeKey(size, 1, all, all-1)
+		products := protocol.CeremonyProducts(gates)
+		for round, size := range protocol.CeremonySizes(gates) {
+			readers := all - 1
+			if slices.Contains(products, round) {
+				readers = 0
+			}
+			makeKey(size, 1, all, readers)
 		}
 	}
 	i := slices.IndexFunc(needs, func(n *Needs) bool { return n.Preset.Name() == preset })
