@@ -13,6 +13,7 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
@@ -67,7 +68,7 @@ func (t transport) SecureOutbound(ctx context.Context, raw net.Conn, expected pe
 
 // handshake accepts any peer if expected is empty, as it is for a listener.
 func (t transport) handshake(ctx context.Context, raw net.Conn, expected peer.ID, side func(net.Conn, *tls.Config) *tls.Conn) (sec.SecureConn, error) {
-	c := &conn{self: t.self}
+	c := &conn{self: t.self, under: gathering{Conn: raw}}
 	config, _ := t.identity.ConfigForPeer(expected)
 	config.CurvePreferences = []tls.CurveID{tls.X25519MLKEM768}
 	// Agreeing on the stream multiplexer here saves a round trip.
@@ -81,7 +82,7 @@ func (t transport) handshake(ctx context.Context, raw net.Conn, expected peer.ID
 		}
 		return err
 	}
-	c.Conn = side(raw, config)
+	c.Conn = side(&c.under, config)
 	if err := c.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()
 		return nil, err
@@ -107,6 +108,9 @@ type conn struct {
 	*tls.Conn
 	self, remote peer.ID
 	remoteKey    crypto.PubKey
+
+	writing sync.Mutex
+	under   gathering
 }
 
 func (c *conn) LocalPeer() peer.ID             { return c.self }
