@@ -31,8 +31,8 @@ const (
 	idleTimeout = time.Minute
 	renewPeriod = time.Hour
 	// idleCircuits is how many relayed connections a whole group leaves open without a stream. Each holds
-	// buffers at its relay, and a dealing connects every pair. Up to 23 members have room for all their pairs.
-	idleCircuits = 512
+	// buffers at its relay, and a dealing connects every pair. Up to 16 members have room for all their pairs.
+	idleCircuits = 256
 )
 
 // connect returns a connection to a member, dialing if there is none. With a
@@ -90,27 +90,25 @@ func (e *endpoint) dial(ctx context.Context, m member) (network.Conn, error) {
 		return nil, e.explain(m, err)
 	}
 	if e.ownHost && relayed(conn) {
-		e.shedCircuits(conn, idleCircuits/e.roster.size())
+		e.shedCircuits(idleCircuits/e.roster.size())
 	}
 	return conn, nil
 }
 
-// shedCircuits closes the relayed connections that this member dialed and that have no stream,
-// except a new one and those used last. If the peer is just opening a stream on one, that breaks and is tried again.
-func (e *endpoint) shedCircuits(fresh network.Conn, keep int) {
-	idle := slices.DeleteFunc(e.host.Network().Conns(), func(c network.Conn) bool {
-		return c == fresh || !relayed(c) || c.Stat().Direction != network.DirOutbound || c.Stat().NumStreams > 0
-	})
-	if len(idle) <= keep {
-		return
-	}
+// shedCircuits closes the relayed connections that this member dialed, and on which it neither has a stream nor is
+// opening one, except those used last. If the peer is just opening a stream on one, that breaks and is tried again.
+func (e *endpoint) shedCircuits(keep int) {
 	used := func(c network.Conn) time.Time {
 		return slices.MaxFunc([]time.Time{c.Stat().Opened, e.lastUsed[c.RemotePeer()]}, time.Time.Compare)
 	}
+	conns := e.host.Network().Conns()
 	e.mu.Lock()
+	idle := slices.DeleteFunc(conns, func(c network.Conn) bool {
+		return !relayed(c) || c.Stat().Direction != network.DirOutbound || c.Stat().NumStreams > 0 || e.dialing[c.RemotePeer()] > 0
+	})
 	slices.SortFunc(idle, func(a, b network.Conn) int { return used(b).Compare(used(a)) })
 	e.mu.Unlock()
-	for _, c := range idle[keep:] {
+	for _, c := range idle[min(keep, len(idle)):] {
 		_ = c.Close()
 	}
 }

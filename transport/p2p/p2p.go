@@ -88,6 +88,7 @@ type endpoint struct {
 	streams      map[*stream]bool
 	reservations map[network.Conn]*reservation
 	lastUsed     map[peer.ID]time.Time
+	dialing      map[peer.ID]int // the calls of Dial that are under way
 }
 
 // New returns the transport of one member. It admits nobody until SetMembers.
@@ -106,6 +107,7 @@ func New(config Config) (transport.Transport, error) {
 		streams:      make(map[*stream]bool),
 		reservations: make(map[network.Conn]*reservation),
 		lastUsed:     make(map[peer.ID]time.Time),
+		dialing:      make(map[peer.ID]int),
 	}
 	if e.ownHost {
 		var err error
@@ -191,6 +193,8 @@ func (e *endpoint) Dial(ctx context.Context, name string) (transport.Stream, err
 	if !ok {
 		return nil, fmt.Errorf("%s: %w", name, transport.ErrNotMember)
 	}
+	e.countDial(m.id, 1)
+	defer e.countDial(m.id, -1)
 	conn, err := e.connect(ctx, m)
 	if err != nil {
 		return nil, err
@@ -218,6 +222,14 @@ func (e *endpoint) Dial(ctx context.Context, name string) (transport.Stream, err
 		return nil, err
 	}
 	return s, nil
+}
+
+func (e *endpoint) countDial(id peer.ID, change int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.dialing[id] += change; e.dialing[id] == 0 {
+		delete(e.dialing, id)
+	}
 }
 
 func (e *endpoint) handle(raw network.Stream) {

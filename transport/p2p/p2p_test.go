@@ -206,7 +206,7 @@ func TestIdleCircuitsAreShedOldestFirst(t *testing.T) {
 	startAll(t, hub, east, busy, old, recent)
 	east.reach(t, busy)
 	_, _ = east.reach(t, old).Close(), east.reach(t, recent).Close()
-	east.shedCircuits(nil, 1)
+	east.shedCircuits(1)
 	for p, open := range map[*party]bool{hub: true, busy: true, old: false, recent: true} {
 		if got := east.bestConn(p.host.ID()) != nil; got != open {
 			t.Errorf("connected to %s: %t, want %t", p.Name, got, open)
