@@ -36,10 +36,14 @@ type Fingerprint struct {
 	repeats []backend.Basis
 
 	mu    sync.Mutex
-	sums  [][]uint64 // by repetition and prime
 	added []bool
 	left  int
-	rho   backend.Polys // held from the first part to the last
+	// combined has Σ_k γ_k·x_k for each repetition, from the first part to the last. Its inner
+	// products with ρ are the fingerprint, so a GPU is waited for once, and not for each of those of each part.
+	combined backend.Polys
+	sums     []uint64 // by repetition and prime of repeats[0], once every part is in
+	// failed is an error of the backend, which may have left a part half added.
+	failed error
 }
 
 func (r *Round) repeats() []backend.Basis {
@@ -57,14 +61,10 @@ func (r *Round) repeats() []backend.Basis {
 // NewFingerprint starts the fingerprint of one share or aggregate.
 func (r *Round) NewFingerprint(challenge [32]byte) *Fingerprint {
 	challenge = safeguard.Kept("challenge", challenge)
-	f := &Fingerprint{
+	return &Fingerprint{
 		round: r, key: rlwe.Derive(&challenge, "challenge "+string(r.label[:])),
 		repeats: r.repeats(), added: make([]bool, len(r.parts)), left: len(r.parts),
 	}
-	for range f.repeats {
-		f.sums = append(f.sums, make([]uint64, len(r.ring().Ring.Primes)))
-	}
-	return f
 }
 
 // Add takes in a part, in any order. It is safe on any bytes, and ignores a part that it already has.
@@ -77,39 +77,39 @@ func (f *Fingerprint) Add(part int, packed []byte) error {
 	x := unpack(w, w.Temp(r.basis(part), r.parts[part].count), packed, r.kept(part))
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if w.Failed() || f.added[part] {
+	if w.Fail(f.failed); w.Failed() || f.added[part] {
 		return w.End()
 	}
-	rho := f.rho
-	if rho.Buf == nil {
-		rho = w.Set(w.Temp(f.repeats[0], len(f.repeats)), backend.Term{X: rlwe.Uniform(rlwe.Derive(&f.key, "polynomials"), 0)})
-	}
-	products := make([][]uint64, len(f.repeats))
-	for j, primes := range f.repeats {
-		if primes &= x.Basis; primes != 0 {
-			products[j] = make([]uint64, x.Count*primes.Len())
-			w.Do(func() error { return w.Ops.Dot(products[j], x.Over(primes), backend.Of(rho.At(j))) })
-		}
-	}
-	if w.Failed() {
-		return w.End()
+	if f.combined.Buf == nil {
+		f.combined = w.Set(w.New(f.repeats[0], len(f.repeats)))
 	}
 	scalars := rand.NewChaCha8(rlwe.Derive(&f.key, "scalars", uint64(safeguard.Kept("scalars per part", part))))
+	moduli := r.ring().Ring.Primes
 	for j, primes := range f.repeats {
-		primes &= x.Basis
-		for k, product := range products[j] {
-			i := primes.At(k % primes.Len())
-			q := r.ring().Ring.Primes[i]
-			f.sums[j][i] = (f.sums[j][i] + backend.MulMod(product, below(scalars, q), q)) % q
+		if primes &= x.Basis; primes == 0 {
+			continue
 		}
+		sum := f.combined.At(j).Over(primes)
+		terms := rlwe.Terms(sum)
+		for k := range x.Count {
+			gamma := make(backend.Scalars, len(moduli))
+			for i := range primes.All() {
+				gamma[i] = below(scalars, moduli[i])
+			}
+			terms = append(terms, backend.Term{X: backend.Of(x.At(k)), Scale: gamma})
+		}
+		w.Set(sum, terms...)
 	}
-	f.added[part], f.rho = true, rho
-	if f.left--; f.left > 0 {
-		w.Keep(rho)
-	} else {
-		defer rho.Free()
+	f.added[part] = true
+	if f.left--; f.left == 0 {
+		defer f.combined.Free()
+		f.sums = make([]uint64, len(f.repeats)*f.repeats[0].Len())
+		w.Do(func() error {
+			return w.Ops.Dot(f.sums, f.combined, rlwe.Uniform(rlwe.Derive(&f.key, "polynomials"), 0))
+		})
 	}
-	return w.End()
+	f.failed = w.End()
+	return f.failed
 }
 
 // below draws uniformly by rejection, which unlike rand's own methods is fixed for good.
@@ -125,13 +125,18 @@ func below(source rand.Source, q uint64) uint64 {
 func (f *Fingerprint) Bytes() ([]byte, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.left > 0 {
+	if f.failed != nil {
+		return nil, f.failed
+	} else if f.left > 0 {
 		return nil, fmt.Errorf("%w: a fingerprint lacks part %d", ErrIncomplete, slices.Index(f.added, false))
 	}
 	var out []byte
+	width := f.repeats[0].Len()
 	for j, primes := range f.repeats {
-		for i := range primes.All() {
-			out = binary.LittleEndian.AppendUint64(out, f.sums[j][i])
+		for k := range width {
+			if primes.Has(f.repeats[0].At(k)) {
+				out = binary.LittleEndian.AppendUint64(out, f.sums[j*width+k])
+			}
 		}
 	}
 	return out, nil
