@@ -78,7 +78,7 @@ const (
 	// must be the same in every attempt (see [Keep] and [Pin]).
 	Sum
 	// Inputs is Sum without an aggregate: it fixes every owner's digest. The
-	// driver reveals an input only after [Done].
+	// driver reveals an input only after [Done], or [Reveal] if that comes.
 	Inputs
 	// Agree certifies one digest from each participant, who has first stored
 	// what it stands for (see [Keep]). It serves for dealing, and as a barrier.
@@ -104,7 +104,7 @@ func (s *Spec) proved() bool { return s.Statement != Digest{} }
 func (s *Spec) verifies() bool { return s.proved() || s.Kind.aggregates() }
 
 // Spec describes a run. Members work together only if their specs are equal,
-// the last four fields aside.
+// the last five fields aside.
 type Spec struct {
 	// Label names the run uniquely within the group.
 	Label string
@@ -141,6 +141,8 @@ type Spec struct {
 	// stand in for its proofs. It must exceed the number of members who may cheat.
 	Witnesses int
 
+	// Early has the engine emit [Reveal] in an [Inputs] run without proofs too, so that inputs can travel while the run ends.
+	Early bool
 	// Wary keeps this node from naming a combiner over Basis, as in a proved run. Members who cheat can
 	// lead honest ones from one Basis to different specs, as by signing two keys of their own.
 	Wary bool

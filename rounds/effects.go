@@ -53,10 +53,13 @@ type Pin struct {
 // Reveal is the [Effect] of letting Combiner have this node's share, now that
 // every participant has committed. The combiner's request may arrive a moment
 // earlier, and must then wait. If this node is the combiner, it shows its share
-// to every member, as every participant does in a proved [Inputs] run.
+// to every member, as every participant does in an [Inputs] run that is proved or [Spec.Early].
+// A node that will need such a share can begin to fetch it.
 type Reveal struct {
 	Step
-	Combiner string
+	Combiner     string
+	Participants []string
+	Shares       []Digest // one for each participant
 }
 
 // Collect is the [Effect], at a combiner, of fetching each participant's share,

@@ -234,8 +234,11 @@ func (e *Engine) Sealed(step Step, share, sealed Digest) {
 }
 
 func (e *Engine) onCommitments(r *run, s *seat, m *signed) error {
-	if reason := e.cfg.Group.misquotes(&m.message, s.attempt.Participants, r.proved()); reason != "" {
-		return r.lie(s.combiner, reason)
+	// As the combiner, this node has checked each signature when it came.
+	if s.combiner != e.cfg.Self {
+		if reason := e.cfg.Group.misquotes(&m.message, s.attempt.Participants, r.proved()); reason != "" {
+			return r.lie(s.combiner, reason)
+		}
 	}
 	if i := s.attempt.index(e.cfg.Self); !s.committed || m.Shares[i] != s.share || r.proved() && m.Digests[i] != s.sealed {
 		return r.lie(s.combiner, "listed a commitment that "+e.cfg.Self+" did not make")
@@ -247,8 +250,8 @@ func (e *Engine) onCommitments(r *run, s *seat, m *signed) error {
 	}
 	s.said[m.Kind], s.round.Shares, s.proofs.Sealed = m, m.Shares, m.Digests
 	r.moved = e.cfg.Now()
-	if r.verifies() {
-		e.emit(Reveal{s.step, s.combiner})
+	if r.verifies() || r.Early && r.Kind == Inputs {
+		e.emit(Reveal{s.step, s.combiner, s.attempt.Participants, m.Shares})
 	}
 	switch n := len(m.Shares); {
 	case r.Kind.aggregates():

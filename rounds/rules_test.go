@@ -102,6 +102,12 @@ func TestRule5StoreThenCommitThenReveal(t *testing.T) {
 	wantVerbs(t, p.commit(), "keep send-commit")
 	wantVerbs(t, p.say(p.aggregate(Digest{'s'})), "")
 	wantVerbs(t, p.say(p.commitments()), "pin reveal")
+
+	for early, want := range map[bool]string{false: "pin send-check", true: "pin reveal send-check"} {
+		p := newPuppet(t, Spec{Kind: Inputs, Early: early})
+		wantVerbs(t, p.commit(), "keep send-commit")
+		wantVerbs(t, p.say(p.commitments()), want)
+	}
 }
 
 // An owner aborts once it has seen the inputs, and returns with another of its own.

@@ -50,6 +50,27 @@ func (a *Attempt) order(c rounds.Claim, round *protocol.Round, id digest, source
 	return Order{Label: c.Label, Digest: id, Sizes: PartSizes(round), Sources: sources, step: c.Step, moved: moved}
 }
 
+// needs reports whether a participant takes a round's aggregate.
+func (a *Attempt) needs(c rounds.Claim) bool {
+	return a.downloads(c) || c.Round < a.Length() && !a.skips(c.Round)
+}
+
+// lookAhead begins to fetch what has been revealed, if this node will need it. The combiner's share
+// thus comes down while the others go up, when the link would otherwise be idle in that direction.
+func (a *Attempt) lookAhead(e rounds.Reveal) {
+	if a.committed != nil {
+		a.committed(e)
+	}
+	i, c := slices.Index(e.Participants, e.Combiner), rounds.Claim{Step: e.Step, Combiner: e.Combiner, Participants: e.Participants}
+	if i < 0 || e.Combiner == a.Task.d.Self || !a.aggregates() || a.proved() || !a.needs(c) {
+		return
+	}
+	// The session is locked, but this is quick: making the share has built the round, unless that is a mere sum.
+	if round, err := a.Round(e.Round); err == nil {
+		a.Task.anticipate(a.ctx, a.order(c, round, e.Shares[i], []string{e.Combiner}))
+	}
+}
+
 // gather fetches, stores and fingerprints a claim's aggregate and its
 // combiner's share, or returns them if it has done so before.
 func (a *Attempt) gather(c rounds.Claim, sources []string) (*sighting, error) {
@@ -107,7 +128,7 @@ func (a *Attempt) answerChallenge(e rounds.Prove) error {
 		own []byte
 	)
 	combines := e.Combiner == a.Task.d.Self
-	if combines || a.downloads(e.Claim) || e.Round < a.Length() && !a.skips(e.Round) {
+	if combines || a.needs(e.Claim) {
 		g.Go(func() error {
 			seen, err := a.gather(e.Claim, []string{e.Combiner})
 			if err == nil && combines {

@@ -12,9 +12,14 @@ import (
 	"github.com/witan-fhe/witan/rounds"
 )
 
-// collectWidth is how many shares a combiner receives at once for one job. It
-// holds one part of each, and the sum, whatever the number of parties.
-const collectWidth = 8
+const (
+	// collectWidth is how many shares a combiner receives at once for one run. It
+	// holds one part of each, and the sum, whatever the number of parties.
+	collectWidth = 8
+	// collectTurns is how many runs of one task collect at once. With one, the links
+	// would be idle while its requests travel and its last parts are added.
+	collectTurns = 2
+)
 
 // collect adds the participants' shares as their parts arrive.
 func (a *Attempt) collect(e rounds.Collect) error {
@@ -82,7 +87,7 @@ func (a *Attempt) collect(e rounds.Collect) error {
 	return nil
 }
 
-// awaitTurn lets a task's runs collect one after another. Side by side they
+// awaitTurn lets a task's runs collect in turn. All side by side they
 // would all go up and then all come down, and half of each link would be idle.
 func (a *Attempt) awaitTurn(step rounds.Step) error {
 	// The wait is not the participants' fault, and the run ahead has its own deadlines.

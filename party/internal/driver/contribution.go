@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -96,11 +95,11 @@ func (a *Attempt) shareSource(ctx context.Context, step rounds.Step, c Contribut
 			q := a.Task.request(WantShare, step, len(hashes))
 			return d.download(ctx, c.Author, q, func() { a.progress(step, c.Author) }, func(in *download) (err error) {
 				for i := len(hashes); i < len(c.Sizes) && err == nil; i++ {
-					part, hashed := (*buffer)[:c.Sizes[i]], make(chan digest, 1)
-					if err = in.read(part); err == nil {
-						go func() { hashed <- sha256.Sum256(part) }()
+					part := (*buffer)[:c.Sizes[i]]
+					hash, broke := in.readHashing(part)
+					if err = broke; err == nil {
 						err = take(i, part)
-						hashes = append(hashes, <-hashed)
+						hashes = append(hashes, hash())
 					}
 				}
 				return err
@@ -122,20 +121,6 @@ func (t *Task) TakeInput(ctx context.Context, spec Spec, c Contribution) error {
 	}
 	return t.d.check("input", c, whole(b))
 }
-
-// TakeParcel is TakeInput, but lets the task go on while the input is being stored, so c.Take must
-// leave the parts unchanged. A node that stops before then fetches it again.
-func (t *Task) TakeParcel(ctx context.Context, spec Spec, c Contribution) error {
-	b, err := t.await(ctx, c.order(spec), Wait{What: spec.What, Owners: spec.Members})
-	if err != nil {
-		return err
-	}
-	t.storing.Go(func() error { return t.d.Cache.Put(cache.ScopeOf(spec.Label), b, false) })
-	return t.d.check("input", c, whole(b))
-}
-
-// Stored waits until the parcels that have been taken are in the cache.
-func (t *Task) Stored() error { return t.storing.Wait() }
 
 // ErrErased is the final answer to one who asks for a deal too late.
 var ErrErased = errors.New("its deals have been erased")

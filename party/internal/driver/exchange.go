@@ -3,9 +3,7 @@ package driver
 import (
 	"context"
 	"errors"
-	"slices"
 
-	"github.com/witan-fhe/witan/party/internal/parallel"
 	"github.com/witan-fhe/witan/party/internal/store/cache"
 	"github.com/witan-fhe/witan/rounds"
 )
@@ -42,10 +40,7 @@ func (a *Attempt) speak(e rounds.MakeShare) error {
 // bytes. It keeps asking for as long as the attempt lasts. take is called concurrently, and its errors are those of [Contribution].
 func (a *Attempt) Hear(e rounds.MakeShare, limit int, take func(participant int, b *cache.Blob) error) error {
 	d := a.Task.d
-	first := slices.Index(e.Participants, d.Self)
-	// Each starts with another author, so that none is asked by all at once.
-	return parallel.Each(a.ctx, len(e.Heard), collectWidth, func(ctx context.Context, i int) error {
-		i = (first + i) % len(e.Heard)
+	return a.Task.FromEach(a.ctx, len(e.Heard), collectWidth, func(ctx context.Context, i int) error {
 		author := e.Participants[i]
 		o := Order{Label: e.Label, Digest: e.Heard[i], Limit: limit, Sources: []string{author}, step: e.Step}
 		o.moved = func() { a.progress(e.Step, author) }

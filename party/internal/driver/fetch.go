@@ -70,8 +70,8 @@ func (in *download) next(buffer []byte) ([]byte, error) {
 	return chunk, transferError(err)
 }
 
-// readSome fills part. If the transfer ends first, the error wraps io.EOF.
-func (in *download) readSome(part []byte) (n int, err error) {
+// readSome fills part, and passes each chunk to arrived, which may be nil. If the transfer ends first, the error wraps io.EOF.
+func (in *download) readSome(part []byte, arrived func(chunk []byte)) (n int, err error) {
 	for n < len(part) {
 		chunk, err := in.next(part[n:n:len(part)])
 		if err != nil {
@@ -80,15 +80,34 @@ func (in *download) readSome(part []byte) (n int, err error) {
 		if len(chunk) == 0 {
 			return n, errTruncated
 		}
-		n += len(chunk)
+		if n += len(chunk); arrived != nil {
+			arrived(chunk)
+		}
 		in.moved()
 	}
 	return n, nil
 }
 
 func (in *download) read(part []byte) error {
-	_, err := in.readSome(part)
+	_, err := in.readSome(part, nil)
 	return err
+}
+
+// readHashing is read, but also hashes the chunks on another goroutine as they arrive. Unless
+// it fails, the part must not change until hash, which waits for that, has returned.
+func (in *download) readHashing(part []byte) (hash func() digest, err error) {
+	var hashing sync.WaitGroup
+	h, chunks := sha256.New(), make(chan []byte, len(part)/chunkSize+1)
+	hashing.Go(func() {
+		for chunk := range chunks {
+			h.Write(chunk)
+		}
+	})
+	_, err = in.readSome(part, func(chunk []byte) { chunks <- chunk })
+	if close(chunks); err != nil {
+		hashing.Wait()
+	}
+	return func() digest { hashing.Wait(); return digest(h.Sum(nil)) }, err
 }
 
 // persist repeats a transfer from a peer for as long as that breaks.
@@ -177,8 +196,20 @@ func (ps *partials) keep(id digest, p *partial) {
 // Fetch returns a blob from the cache, or from the first source that has it. It
 // asks each source once, and does not store what it gets.
 func (t *Task) Fetch(ctx context.Context, o Order) (*cache.Blob, error) {
+	if b := t.early.take(ctx, o.Digest); o.fits(b) {
+		return b, nil
+	}
+	return t.fetch(ctx, o)
+}
+
+// fits reports whether a blob, which may be nil, has the parts that were ordered.
+func (o Order) fits(b *cache.Blob) bool {
+	return b != nil && (o.Sizes == nil && len(b.Parts) == 1 || slices.Equal(b.Sizes(), o.Sizes))
+}
+
+func (t *Task) fetch(ctx context.Context, o Order) (*cache.Blob, error) {
 	d := t.d
-	if b := d.Cache.Get(ctx, cache.ScopeOf(o.Label), o.Digest); b != nil && (o.Sizes == nil && len(b.Parts) == 1 || slices.Equal(b.Sizes(), o.Sizes)) {
+	if b := d.Cache.Get(ctx, cache.ScopeOf(o.Label), o.Digest); o.fits(b) {
 		return b, nil
 	}
 	got := t.partials.take(o.Digest)
@@ -215,7 +246,7 @@ func (got *partial) fill(in *download, o Order) error {
 		// The limit may be far above the size, so the buffer grows with what arrives.
 		part := make([]byte, 0, min(o.Limit, 4*chunkSize))
 		for {
-			n, err := in.readSome(part[len(part):min(cap(part), o.Limit)])
+			n, err := in.readSome(part[len(part):min(cap(part), o.Limit)], nil)
 			if part = part[:len(part)+n]; errors.Is(err, io.EOF) || err == nil && len(part) == o.Limit {
 				break
 			}
@@ -227,18 +258,19 @@ func (got *partial) fill(in *download, o Order) error {
 		*got = partial{[][]byte{part}, []digest{sha256.Sum256(part)}}
 		return nil
 	}
-	// Each part is hashed while the next arrives.
-	var hashing sync.WaitGroup
-	defer hashing.Wait()
-	got.hashes = slices.Grow(got.hashes, len(o.Sizes))
-	for i := len(got.parts); i < len(o.Sizes); i++ {
-		part := make([]byte, o.Sizes[i])
-		if err := in.read(part); err != nil {
+	var hashes []func() digest
+	defer func() {
+		for _, hash := range hashes {
+			got.hashes = append(got.hashes, hash())
+		}
+	}()
+	for _, size := range o.Sizes[min(len(got.parts), len(o.Sizes)):] {
+		part := make([]byte, size)
+		hash, err := in.readHashing(part)
+		if err != nil {
 			return err
 		}
-		got.parts, got.hashes = append(got.parts, part), got.hashes[:i+1]
-		hash := &got.hashes[i]
-		hashing.Go(func() { *hash = sha256.Sum256(part) })
+		got.parts, hashes = append(got.parts, part), append(hashes, hash)
 	}
 	return nil
 }

@@ -199,7 +199,7 @@ func (t *Task) execute(ctx context.Context, p *participation) (_ Result, err err
 	if cheat, ok := errors.AsType[*rounds.CheatError](err); ok {
 		err = s.cheatError(ctx, cheat)
 	}
-	if err == nil && (p.Wanted || p.input != nil && !checked) {
+	if err == nil && (p.Wanted || p.input != nil && p.proved() && !checked) {
 		res.Value, err = p.finalize(ctx, res.Certificate, winner, checked)
 	}
 	if lie := new(LieError); errors.As(err, &lie) {

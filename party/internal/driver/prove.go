@@ -82,7 +82,7 @@ func (s *Spec) alter(how Cheat, b *cache.Blob) *cache.Blob {
 	return cache.BlobOf(parts...)
 }
 
-// giveInput commits to the input of a call of Give.
+// giveInput commits to the input of a call of Give or Deliver.
 func (a *Attempt) giveInput(e rounds.MakeShare) error {
 	if len(a.input.Parts) > 0 {
 		if err := a.Task.d.Sharing(a); err != nil {

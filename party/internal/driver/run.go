@@ -81,8 +81,9 @@ type participation struct {
 	Task  *Task
 	Run   Run
 	signs digest
-	// input and proof are set in a call of Give.
+	// input and proof are set in a call of Give, and input and committed in one of Deliver.
 	input, proof *cache.Blob
+	committed    func(rounds.Reveal)
 	// join is set in a call of Exchange.
 	join func(*Attempt) (Participant, error)
 }

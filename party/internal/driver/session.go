@@ -139,7 +139,7 @@ func (s *Session) peer(name string, up bool) {
 }
 
 // apply needs s.mu. There is nothing to do for Keep: whatever a digest stands
-// for is on disk before its run starts.
+// for is on disk before its run starts, or follows from what is.
 func (s *Session) apply(effect rounds.Effect) error {
 	switch e := effect.(type) {
 	case rounds.Send:
@@ -162,6 +162,7 @@ func (s *Session) apply(effect rounds.Effect) error {
 	case rounds.Reveal:
 		if a := s.live(e.Step); a != nil {
 			a.reveal(e)
+			a.lookAhead(e)
 		}
 	case rounds.Collect:
 		s.work(e.Step, e.Participants, func(a *Attempt) error { return a.collect(e) })

@@ -36,9 +36,10 @@ type Task struct {
 	d        *Driver
 	session  *Session
 	partials partials
-	// collecting is held by the run whose shares are coming in.
+	early    early
+	// collecting has a token for each run whose shares are coming in.
 	collecting chan struct{}
-	// storing has the writes that [Task.TakeParcel] has begun.
+	// storing has the writes that [Task.Deliver] has begun.
 	storing errgroup.Group
 
 	mu       sync.Mutex
@@ -51,7 +52,7 @@ type Task struct {
 // Begin prepares a task for its runs in a session. declared hashes whatever else than
 // its scope they depend on. The returned context is the one that Cancel ends.
 func (s *Session) Begin(ctx context.Context, t *Task, declared digest) context.Context {
-	t.d, t.session, t.waits, t.collecting = s.d, s, map[*Wait]bool{}, make(chan struct{}, 1)
+	t.d, t.session, t.waits, t.collecting = s.d, s, map[*Wait]bool{}, make(chan struct{}, collectTurns)
 	t.basis = wire.Hash("witan/runs/basis", t.Scope, declared)
 	ctx, t.Cancel = context.WithCancelCause(ctx)
 	return ctx
@@ -59,7 +60,7 @@ func (s *Session) Begin(ctx context.Context, t *Task, declared digest) context.C
 
 // End closes the task's runs. If it succeeded, their outcomes take precedence over rivals.
 func (t *Task) End(succeeded bool) {
-	_ = t.Stored() // The task has no more use for a parcel, and its sender keeps it.
+	_ = t.storing.Wait() // The task has no more use for a parcel, and its sender can make it again.
 	for _, label := range t.session.leave(t) {
 		if succeeded {
 			t.d.Cache.Settle(label)

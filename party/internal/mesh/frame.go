@@ -47,6 +47,7 @@ type hello struct {
 	Crossed  bool   `cbor:"7,keyasint,omitempty"` // both dialed at once, and the answerer's dial wins
 	Channel  string `cbor:"8,keyasint,omitempty"`
 	Header   []byte `cbor:"9,keyasint,omitempty"`
+	Window   int    `cbor:"10,keyasint,omitempty"` // of a transfer, in bytes; see WithWindow
 }
 
 func decodeHello(data []byte) (hello, error) {

@@ -48,10 +48,12 @@ func (c *Channel) Open(ctx context.Context, to string, header []byte) (*Stream, 
 	}
 	m.mu.Lock()
 	p, err := m.reachable(to)
-	m.mu.Unlock()
 	if err != nil {
+		m.mu.Unlock()
 		return nil, err
 	}
+	window := m.windowTo(ctx, p)
+	m.mu.Unlock()
 	select {
 	case p.slots <- struct{}{}:
 	case <-ctx.Done():
@@ -70,8 +72,11 @@ func (c *Channel) Open(ctx context.Context, to string, header []byte) (*Stream, 
 		m.fail(p, err)
 		return nil, fmt.Errorf("%s: %w: %w", to, ErrDown, err)
 	}
+	if window > 0 {
+		stream = &crediting{Stream: stream, step: window / credits}
+	}
 	s := m.newStream(ctx, &conn{stream, m, p}, func() { <-p.slots })
-	opening := hello{Version: version, Group: m.config.Group, Channel: c.name, Header: header}
+	opening := hello{Version: version, Group: m.config.Group, Channel: c.name, Header: header, Window: window}
 	if err := s.conn.writeHello(opening); err != nil {
 		return nil, s.broke(err)
 	}
@@ -97,9 +102,12 @@ func (m *Mesh) newStream(ctx context.Context, c *conn, release func()) *Stream {
 
 // serve runs the handler of a transfer that a peer opened.
 func (m *Mesh) serve(c *conn, opening hello) {
+	if opening.Window > 0 {
+		c = &conn{newCredited(c.stream, opening.Window), m, c.peer}
+	}
 	s := m.newStream(m.ctx, c, func() {})
 	s.needsLane = true
-	// The opener sends nothing after its hello, so a read ends only when it has left.
+	// The opener sends nothing but credits after its hello, so a read ends only when it has left.
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() {

@@ -18,6 +18,8 @@ import (
 // The count must bound the runs under a key, whoever takes part in them. Every
 // attempt has a combiner, so the combiner counts it too, and the other members
 // keep up with that count: when they connect, and each time that it reserves more.
+// Members who do not listen hear of each other's counts through one who does, so
+// that a restart does not open a link between every pair.
 type budget struct {
 	mu      sync.Mutex
 	told    map[string]keyring.Count
@@ -70,6 +72,11 @@ func (t *task) spend(keyset digest, floods int, combiner string, participants []
 	return nil
 }
 
+// listens reports whether a member can combine.
+func (r *Runner) listens(member string) bool {
+	return slices.Contains(r.group.Load().Listeners(), member)
+}
+
 // tellCounts lets a member who was away catch up with this node's counts.
 func (r *Runner) tellCounts(member string) {
 	for _, k := range r.ring.Keysets() {
@@ -91,8 +98,14 @@ func (r *Runner) reach(from string, c keyring.Count) error {
 		r.tellCounts(from)
 		return nil
 	}
-	if own := r.ring.Floods(c.Keyset); c.Reserved > own+suspectJump {
+	own := r.ring.Floods(c.Keyset)
+	if c.Reserved > own+suspectJump {
 		r.Log.Warn("a member reports a far higher flooding count than this node's, which takes it over", "peer", from, "own", own, "reported", c.Reserved)
+	}
+	if min(c.Reserved, keyring.MaxFloods) > own && r.listens(r.Self) && !r.listens(from) {
+		for _, name := range lists.Without(r.group.Load().Names(), r.Self, from) {
+			r.notify(name, notice{Reached: &c})
+		}
 	}
 	defer r.Changed()
 	return r.ring.Reach(c.Keyset, c.Reserved)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/witan-fhe/witan/party/internal/keyring"
@@ -16,6 +17,31 @@ func TestRule4ACountCoversAllHonestMembers(t *testing.T) {
 	b := w.nodes["b"]
 	if gave, counted := len(b.gave("decrypt")), b.Keysets()[0].Floods; gave == 0 || counted < uint64(3*gave) {
 		t.Errorf("b counted %d floods for %d shares", counted, gave)
+	}
+}
+
+func TestRule4MembersWhoDoNotListenLearnCountsThroughOneWhoDoes(t *testing.T) {
+	const spent = 5000
+	var pairs atomic.Int64
+	w := idleWorld(t, 2, 3)
+	w.tap = func(dialer, peer string) func([]byte) error {
+		if dialer != "a" && peer != "a" {
+			pairs.Add(1)
+		}
+		return func([]byte) error { return nil }
+	}
+	for _, n := range w.nodes {
+		n.start()
+	}
+	w.ceremony()
+	b, c := w.nodes["b"], w.nodes["c"]
+	id := b.Keysets()[0].ID
+	must(b.ring.Spend(id, spent))
+	pairs.Store(0)
+	b.restart()
+	c.await("learned b's count", func() bool { return c.ring.Floods(id) >= spent })
+	if pairs.Load() > 0 {
+		t.Error("b and c opened a link for their counts")
 	}
 }
 

@@ -71,7 +71,7 @@ func (c *checkedDealing) run(ctx context.Context, spec driver.Spec) (res driver.
 	plan := c.plan(res.Attempt(), res.Participants())
 	step, messages := plan.CommittingStep(), make([][]byte, len(plan.Members))
 	digests := res.SharesOf(slices.Index(steps, step) + 1)
-	err = parallel.Each(ctx, len(digests), dealWidth, func(ctx context.Context, i int) error {
+	err = t.FromEach(ctx, len(digests), dealWidth, func(ctx context.Context, i int) error {
 		o := driver.Order{Label: t.Scope, Digest: digests[i], Limit: c.limit(plan, step), Sources: res.Participants()[i : i+1]}
 		b, err := t.Obtain(ctx, o, driver.Wait{What: spec.What})
 		if err == nil {

@@ -62,10 +62,10 @@ type collective struct {
 	*task
 	holders int
 	keys    map[string]madeKey // by label
-	// hops hashes the digests of the hops so far, and hopOwners made those since the last chain's end.
-	hops      digest
+	// past hashes the digests of the hops and parcels so far, and hopOwners made the hops since the last chain's end.
+	past      digest
 	hopOwners []string
-	// lastHop is the latest of them.
+	// lastHop is the latest hop.
 	lastHop *batch
 	// sentParcel says that this node has given a parcel in this pass.
 	sentParcel bool
@@ -113,11 +113,17 @@ func freeAll(cts []*schemes.Ciphertext) {
 	}
 }
 
-func pack(ctx context.Context, metas []schemes.Meta, cts []*schemes.Ciphertext) (*cache.Blob, error) {
+// pack returns a blob of the ciphertexts, followed by the parts in tail.
+func pack(ctx context.Context, metas []schemes.Meta, cts []*schemes.Ciphertext, tail ...[]byte) (*cache.Blob, error) {
 	if !slices.EqualFunc(cts, metas, func(ct *schemes.Ciphertext, m schemes.Meta) bool { return ct != nil && ct.Meta() == m }) {
 		return nil, errors.New("the ciphertexts of a step are not as they were described")
 	}
-	return cache.MakeBlob(ctx, len(cts), func(i int) ([]byte, error) { return cts[i].Pack() })
+	return cache.MakeBlob(ctx, len(cts)+len(tail), func(i int) ([]byte, error) {
+		if i < len(cts) {
+			return cts[i].Pack()
+		}
+		return tail[i-len(cts)], nil
+	})
 }
 
 func unpack(ev *schemes.Evaluator, metas []schemes.Meta, b *cache.Blob) (cts []*schemes.Ciphertext, err error) {

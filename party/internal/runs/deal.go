@@ -14,7 +14,6 @@ import (
 	"github.com/witan-fhe/witan/party/internal/driver"
 	"github.com/witan-fhe/witan/party/internal/group"
 	"github.com/witan-fhe/witan/party/internal/keyring"
-	"github.com/witan-fhe/witan/party/internal/parallel"
 	"github.com/witan-fhe/witan/protocol"
 	"github.com/witan-fhe/witan/protocol/deal"
 	"github.com/witan-fhe/witan/schemes"
@@ -235,9 +234,8 @@ func (t *task) receiveDeals(ctx context.Context, dl *dealing) error {
 		return t.r.likeliest(slices.Collect(maps.Keys(missing))), time.Time{}
 	}})
 	defer stop()
-	// Each holder starts with another sender, so that none is asked by all at once.
-	err := parallel.Each(ctx, len(dl.senders), dealWidth, func(ctx context.Context, i int) error {
-		sender := dl.senders[(i+dl.to.Point(self))%len(dl.senders)]
+	err := t.FromEach(ctx, len(dl.senders), dealWidth, func(ctx context.Context, i int) error {
+		sender := dl.senders[i]
 		half, err := t.takeDeal(ctx, dl, sender, receivers)
 		if err != nil {
 			return err

@@ -1,12 +1,10 @@
 package runs
 
 import (
-	"bytes"
 	"context"
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/witan-fhe/witan/internal/safeguard"
 	"github.com/witan-fhe/witan/internal/wire"
 	"github.com/witan-fhe/witan/jobs/compute"
-	"github.com/witan-fhe/witan/party/internal/driver"
 	"github.com/witan-fhe/witan/party/internal/store/cache"
 	"github.com/witan-fhe/witan/protocol"
 	"github.com/witan-fhe/witan/rounds"
@@ -23,10 +20,6 @@ import (
 
 // This file has the steps of a chain, in which one owner after another multiplies
 // ciphertexts by its own values. Each hop is a run of inputs in which one owner has ciphertexts.
-
-// errBrokenChain ends a job whose hops no longer fit together. Going on would have an owner
-// use its masks on two sources, or finish with other masks than it began with.
-var errBrokenChain = errors.New("a member has lost its part in this job's products, as after a restore from a backup; submit the job again")
 
 // Hop signs an owner's ciphertexts, followed by the digest of the job's earlier hops, which include their source.
 // The owner makes them once, with fresh randomness that is never stored, and every attempt gets those bytes.
@@ -38,8 +31,7 @@ func (c *collective) Hop(ctx context.Context, step int, hop compute.Hop, own com
 	}
 	c.enterPhase(PhaseInput)
 	c.uncopied = true
-	source := safeguard.Kept("binding a hop to its source", c.hops)
-	sizes, owns := hopSizes(metas), hop.Owner == c.r.Self
+	source := safeguard.Kept("binding a hop to its source", c.past)
 	spec := c.Spec(rounds.Inputs, fmt.Sprint(step), hopping, "hop", k.Public, hop.Owner, hop.Reader, described, source)
 	spec.Protocol, spec.Keyset, spec.Members = "input", k.ID, c.signers(hop)
 	var (
@@ -58,22 +50,19 @@ func (c *collective) Hop(ctx context.Context, step int, hop compute.Hop, own com
 	if err != nil {
 		return nil, err
 	}
-	if owns && signed[hop.Owner] != mine.Digest && !safeguard.Removed("ending a chain whose masks are lost") {
-		return nil, errBrokenChain
+	if err := c.extendPast(hop.Owner, signed[hop.Owner], mine); err != nil {
+		return nil, err
 	}
-	c.hops = wire.Hash("witan/runs/hops", c.hops, signed[hop.Owner])
 	c.lastHop = &batch{Metas: metas, Digest: signed[hop.Owner], Owner: hop.Owner}
 	var cts []*schemes.Ciphertext
 	if hop.Reader == c.r.Self || hop.Reader == "" && c.Evaluates() {
 		cts = make([]*schemes.Ciphertext, len(metas))
-		err = c.TakeInput(ctx, spec, driver.Contribution{Author: hop.Owner, Digest: signed[hop.Owner], Sizes: sizes, Take: func(i int, part []byte) (err error) {
-			if i < len(cts) {
-				cts[i], err = k.ev.Unpack(metas[i], part)
-			} else if !bytes.Equal(part, source[:]) {
-				err = errBrokenChain
-			}
+		given := following(source, hop.Owner, hopSizes(metas), func(i int, part []byte) (err error) {
+			cts[i], err = k.ev.Unpack(metas[i], part)
 			return err
-		}})
+		})
+		given.Digest = signed[hop.Owner]
+		err = c.TakeInput(ctx, spec, given)
 	}
 	if err != nil {
 		freeAll(cts)
@@ -84,7 +73,7 @@ func (c *collective) Hop(ctx context.Context, step int, hop compute.Hop, own com
 
 const hopping = "multiplying in turn"
 
-func hopSizes(metas []schemes.Meta) []int { return append(metaSizes(metas), len(digest{})) }
+func hopSizes(metas []schemes.Meta) []int { return withPast(metaSizes(metas)) }
 
 // ownHop returns what this node signs in a hop without proofs.
 func (c *collective) ownHop(ctx context.Context, step int, hop compute.Hop, own compute.Own, source digest) (*cache.Blob, error) {
@@ -92,17 +81,7 @@ func (c *collective) ownHop(ctx context.Context, step int, hop compute.Hop, own 
 		return &cache.Blob{Digest: wire.Hash("witan/runs/ready for a hop")}, nil
 	}
 	metas := hop.Metas()
-	mine, err := c.input(ctx, step, hopSizes(metas), func() (*cache.Blob, error) {
-		b, err := packOwn(ctx, metas, own, nil)
-		if err != nil {
-			return nil, err
-		}
-		return cache.BlobOf(append(b.Parts, source[:])...), nil
-	})
-	if err == nil && !bytes.Equal(mine.Parts[len(metas)], source[:]) {
-		err = errBrokenChain
-	}
-	return mine, err
+	return c.inputAfter(ctx, step, source, hopSizes(metas), func() (*cache.Blob, error) { return packOwn(ctx, metas, own, nil, source[:]) })
 }
 
 // signers returns those who sign a hop, and who thereby hold its owner to it in every later attempt.

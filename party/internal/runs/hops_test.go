@@ -128,7 +128,7 @@ func TestAnOwnerAnswersOneSourceOnly(t *testing.T) {
 		_, err := m.Hop(ctx, 1, compute.Hop{Part: compute.Part{Owner: "b", Inputs: inputsOf(end)}}, nil)
 		return err
 	}))()
-	if !errors.Is(errs["b"], errBrokenChain) {
+	if !errors.Is(errs["b"], errLostPart) {
 		t.Errorf("b offered its hop for another source: %v", errs["b"])
 	}
 }
@@ -140,7 +140,7 @@ func TestAnOwnerThatHasLostItsHopEndsTheJob(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.nodes["b"].restart()
-	if errs := w.begin(letters("b"), w.running(job, chaining))(); !errors.Is(errs["b"], errBrokenChain) {
+	if errs := w.begin(letters("b"), w.running(job, chaining))(); !errors.Is(errs["b"], errLostPart) {
 		t.Errorf("b went on with other masks than it had signed for: %v", errs["b"])
 	}
 }

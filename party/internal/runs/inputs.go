@@ -9,7 +9,6 @@ import (
 
 	"github.com/witan-fhe/witan/jobs/compute"
 	"github.com/witan-fhe/witan/party/internal/driver"
-	"github.com/witan-fhe/witan/party/internal/parallel"
 	"github.com/witan-fhe/witan/party/internal/store/cache"
 	"github.com/witan-fhe/witan/protocol"
 	"github.com/witan-fhe/witan/rounds"
@@ -31,14 +30,14 @@ func (c *collective) input(ctx context.Context, step int, sizes []int, encrypt f
 }
 
 // packOwn encrypts this owner's input. If it is to be proved, prove sees its witnesses before they are erased.
-func packOwn(ctx context.Context, metas []schemes.Meta, own compute.Own, prove func([]*schemes.Ciphertext, []*protocol.Witness) error) (*cache.Blob, error) {
+func packOwn(ctx context.Context, metas []schemes.Meta, own compute.Own, prove func([]*schemes.Ciphertext, []*protocol.Witness) error, tail ...[]byte) (*cache.Blob, error) {
 	cts, witnesses, err := own()
 	if err != nil {
 		return nil, err
 	}
 	defer freeWitnesses(witnesses)
 	defer freeAll(cts)
-	b, err := pack(ctx, metas, cts)
+	b, err := pack(ctx, metas, cts, tail...)
 	switch {
 	case err != nil || prove == nil:
 		return b, err
@@ -157,7 +156,7 @@ func (c *collective) exchange(ctx context.Context, step int, k *keyset, describe
 	if err != nil || !c.Evaluates() {
 		return err
 	}
-	return parallel.Each(ctx, len(x.owners), fetchWidth, func(ctx context.Context, i int) error {
+	return c.FromEach(ctx, len(x.owners), fetchWidth, func(ctx context.Context, i int) error {
 		take := func(part int, packed []byte) error { return x.take(i, part, packed) }
 		return c.TakeInput(ctx, spec, driver.Contribution{Author: x.owners[i], Digest: committed[x.owners[i]], Sizes: x.sizes[i], Take: take})
 	})

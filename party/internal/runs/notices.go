@@ -64,7 +64,9 @@ func (r *Runner) connected(name string) {
 	for _, count := range r.ring.Witnessed(name) {
 		r.notify(name, notice{Recalled: &count})
 	}
-	r.tellCounts(name)
+	if r.listens(name) || r.listens(r.Self) {
+		r.tellCounts(name)
+	}
 	for _, k := range r.ring.Keysets() {
 		if slices.Contains(k.Owed, name) {
 			r.notify(name, notice{Owed: &k.Slot})

@@ -155,7 +155,7 @@ func (c *collective) provedInput(ctx context.Context, step int, spec *driver.Spe
 	n := len(inputs) + len(tail)
 	if len(stored.Parts) != n+2 || !bytes.Equal(stored.Parts[n+1], bound[:]) {
 		if s.Hop {
-			return nil, nil, errBrokenChain
+			return nil, nil, errLostPart
 		}
 		return nil, nil, errStaleInput
 	}

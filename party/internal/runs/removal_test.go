@@ -40,6 +40,7 @@ func TestRemovalsAreNoticed(t *testing.T) {
 		{Safeguard: "binding a hop to its source", Test: "AnOwnerAnswersOne.*", Says: "for another source"},
 		{Safeguard: "every owner's signature on a chain's end", Test: "NoChainEnds.*", Says: "by itself: <nil>"},
 		{Safeguard: "ending a chain whose masks are lost", Test: "AnOwnerThatHasLost.*", Says: "other masks"},
+		{Safeguard: "pinned inputs", Test: "ASenderShowsNoSecondParcel.*", Says: "second parcel"},
 		{Safeguard: "a random secret for a chain's masks", Test: "AHopAndItsSecret.*", Says: "2 distinct secrets"},
 		{Safeguard: "counting floods", Test: "Rule4ATFHERelease.*", Says: "not counted"},
 		{Safeguard: "a keyset of their own for declared bounds", Test: "Rule9EachPurpose.*", Says: "share a keyset"},
