@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -119,7 +120,9 @@ func TestCheats(t *testing.T) {
 			t.Parallel()
 			got := outcomes(t, strings.Replace(header, "threshold: 3", "threshold: "+c.threshold, 1)+"faults: ["+c.faults+"]\njobs:\n"+
 				"  - {name: j, analysis: count, min_count: 2, where: [age >= 60]}\n  - {name: next, analysis: count, exact: true, where: [age >= 60]}\n")
-			if got != c.want {
+			// The first conviction ends the attempt, and may come before the other cheater's test has ended.
+			either := []string{c.want, strings.Replace(c.want, "[b d]", "[b]", 1), strings.Replace(c.want, "[b d]", "[d]", 1)}
+			if !slices.Contains(either, got) {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
