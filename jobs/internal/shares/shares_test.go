@@ -130,7 +130,9 @@ func TestSolveKeepsItsBoundsOnASingularMatrix(t *testing.T) {
 		var bound float64
 		for _, got := range released(t, newGroup(3), func(s *Session) []*Matrix {
 			solution, missed := Solve(give(s, &h), s.Identity(size, 1), Floor(size), 1e-4)
-			bound = solution.Norm
+			if s.circle.Plain { // The encrypted run has several nodes, which all find the same.
+				bound = solution.Norm
+			}
 			return []*Matrix{solution.Scale(Floor(size)), missed}
 		}) {
 			if norm := mat.Norm(mat.NewDense(size, size, got[0]), 2) / Floor(size); !(norm < bound) {
