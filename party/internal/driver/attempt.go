@@ -124,11 +124,11 @@ func (a *Attempt) Round(number int) (round *protocol.Round, err error) {
 
 // skips reports a round whose aggregate this node has no use for.
 func (a *Attempt) skips(number int) bool {
-	if !a.Follows || !a.transient(number) {
+	if !a.transient(number) {
 		return false
 	}
 	round, err := a.Round(number)
-	return err == nil && round.Skippable()
+	return err == nil && (a.Follows && round.Skippable() || round.Needless(a.Task.point(a.Task.d.Self)))
 }
 
 // Advance takes a chain from one round to the next, and lets go of the first one's

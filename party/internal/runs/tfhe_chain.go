@@ -76,7 +76,7 @@ func (t *task) runChain(ctx context.Context, c *chain, name string) (id digest, 
 func (c *chain) Round(a *driver.Attempt, number int) (*protocol.Round, error) {
 	switch number {
 	case 1:
-		return protocol.Ceremony(c.ev, a.Public())
+		return protocol.CeremonyLedBy(c.ev, a.Public(), c.task.group.Point(c.task.group.Combiner))
 	case a.Length():
 		return protocol.PublicKey(c.release, a.Public())
 	}

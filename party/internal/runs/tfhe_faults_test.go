@@ -210,6 +210,9 @@ func TestRule7AFalseAggregateStopsTheTFHECeremony(t *testing.T) {
 	w := newWorld(t, 2, 2).ceremony()
 	a, b := w.nodes["a"], w.nodes["b"]
 	for _, step := range someSteps(1, 4) {
+		if slices.Contains(protocol.CeremonyProducts(gatePreset()), step-1) {
+			continue // Only the combiner's own shares depend on those aggregates, so it would deceive nobody else.
+		}
 		a.stop()
 		a.start(func(d *Runner) {
 			d.Tamper = func(at *driver.Attempt, e rounds.Collect, honest *cache.Blob) *cache.Blob {
