@@ -126,7 +126,7 @@ func (s *Session) exchange() {
 		own = r.contribute(others)
 	}
 	owners := s.circle.Owners
-	contents := s.deliver([]compute.Parcel{{From: owners[0], To: owners[1:], Size: r.bytes()}}, own, r.seconds(), r.memory())
+	contents := s.deliver([]compute.Parcel{{From: owners[0], To: owners[1:], Size: r.bytes(), Derived: true}}, own, r.seconds(), r.memory())
 	if s.holds() && s.self > 0 {
 		own = contents[0]
 	}
@@ -145,7 +145,7 @@ func (s *Session) gather(own []byte, size int) (others [][]byte) {
 	}
 	owners := s.circle.Owners
 	parcels := lists.Map(owners[1:], func(owner string) compute.Parcel {
-		return compute.Parcel{From: owner, To: owners[:1], Size: length + size}
+		return compute.Parcel{From: owner, To: owners[:1], Size: length + size, Derived: true}
 	})
 	others = s.deliver(parcels, slices.Concat(append(masked, own)...), 0, 0)
 	for _, o := range unopened {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -206,15 +207,43 @@ func TestAPlainRunChecksTheBounds(t *testing.T) {
 	}
 }
 
+// A node keeps no copy of a derived parcel that outlasts a power cut, so its job would fail if it computed another.
+func TestDerivedParcelsAreTheSameInEveryPass(t *testing.T) {
+	g := newGroup(3)
+	g.SameSecrets = true
+	var lock sync.Mutex
+	var passes [2]map[string][]byte
+	for pass := range passes {
+		passes[pass] = map[string][]byte{}
+		g.InspectParcel = func(p compute.Parcel, content []byte) {
+			lock.Lock()
+			defer lock.Unlock()
+			if p.Derived {
+				passes[pass][p.From] = append(passes[pass][p.From], content...)
+			}
+		}
+		if _, err := g.Run(t.Context(), true, program(g, func(s *Session) (any, error) {
+			x := give(s, mat.NewDense(1, 3, []float64{1, -1, 0.5}))
+			x.Times(x).Squares()
+			return nil, s.Settle()
+		})); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(passes[0]) != 3 || !maps.EqualFunc(passes[0], passes[1], bytes.Equal) {
+		t.Errorf("%d owners gave derived parcels, and should each give the same again", len(passes[0]))
+	}
+}
+
 // All owners but one add up their shares of a product. Even of zeros, no message may show anything.
 func TestACoalitionSeesOnlyNoise(t *testing.T) {
 	const entries = 100
 	g, held := newGroup(3), map[string][]*big.Float{}
 	var lock sync.Mutex
 	var bound float64
-	g.InspectParcel = func(from string, content []byte) {
+	g.InspectParcel = func(p compute.Parcel, content []byte) {
 		if zeros := bytes.Count(content, []byte{0}); zeros > 30+len(content)/100 {
-			t.Errorf("the coalition learns from %s: %d of %d bytes are zero", from, zeros, len(content))
+			t.Errorf("the coalition learns from %s: %d of %d bytes are zero", p.From, zeros, len(content))
 		}
 	}
 	if _, err := g.Run(t.Context(), true, program(g, func(s *Session) (any, error) {

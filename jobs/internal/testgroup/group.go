@@ -32,7 +32,9 @@ type Group struct {
 	// LocalBootstrap and Proofs are those of the Setting under which Run plans.
 	LocalBootstrap, Proofs bool
 	// InspectParcel, if set, is shown each parcel by its sender. Several may call it at once.
-	InspectParcel func(from string, content []byte)
+	InspectParcel func(p compute.Parcel, content []byte)
+	// SameSecrets gives a member the same secret for a step in every job, as a node has after a restart.
+	SameSecrets bool
 	// Refreshes and Rounds count refreshed ciphertexts and collective calls.
 	Refreshes, Rounds int
 	// Measured counts the ciphertexts that CheckBounds has seen.

@@ -3,6 +3,7 @@ package testgroup
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 
@@ -73,7 +74,10 @@ func (m *member) prove(part compute.Part, cts []*schemes.Ciphertext, witnesses [
 }
 
 // Secret keeps nothing, since these members never restart.
-func (m *member) Secret(context.Context, int) (*[32]byte, error) {
+func (m *member) Secret(_ context.Context, step int) (*[32]byte, error) {
+	if m.SameSecrets {
+		return new(sha256.Sum256(fmt.Append(nil, m.index, step))), nil
+	}
 	secret := new([32]byte)
 	rand.Read(secret[:])
 	return secret, nil

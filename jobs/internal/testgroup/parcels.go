@@ -11,13 +11,13 @@ import (
 // Deliver hands each parcel to those whom it is for.
 func (m *member) Deliver(ctx context.Context, step int, d compute.Delivery, own func() ([]byte, error)) ([][]byte, error) {
 	c, self := call{agenda: fmt.Sprint("parcels", step, d)}, m.Members[m.index]
-	if slices.ContainsFunc(d.Parcels, func(p compute.Parcel) bool { return p.From == self }) {
+	if i := slices.IndexFunc(d.Parcels, func(p compute.Parcel) bool { return p.From == self }); i >= 0 {
 		content, err := own()
 		if err != nil {
 			return nil, err
 		}
 		if c.packed = [][]byte{content}; m.InspectParcel != nil {
-			m.InspectParcel(self, content)
+			m.InspectParcel(d.Parcels[i], content)
 		}
 	}
 	calls, err := meet(ctx, m, c, func(calls []call) ([]call, error) { return calls, nil })

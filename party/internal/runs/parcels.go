@@ -38,7 +38,7 @@ func (c *collective) Deliver(ctx context.Context, step int, d compute.Delivery, 
 	var wanted []driver.Contribution
 	for i, p := range d.Parcels {
 		if p.From == c.r.Self {
-			if mine, err = c.ownParcel(ctx, step, p, d.Shares, own); err != nil {
+			if mine, err = c.ownParcel(ctx, step, p, own); err != nil {
 				return nil, err
 			}
 			c.sentParcel = true
@@ -65,10 +65,9 @@ func (c *collective) Deliver(ctx context.Context, step int, d compute.Delivery, 
 	return contents, nil
 }
 
-// ownParcel returns this node's parcel. An alignment's is stored first, since it is dear to make. One of shares is not:
-// every pass computes it anew from the node's stored salt and the earlier parcels, and gets the same bytes. If it did
-// not, the digests that the node stored before it showed the parcel would end the job before it showed another.
-func (c *collective) ownParcel(ctx context.Context, step int, p compute.Parcel, ofShares bool, own func() ([]byte, error)) (*cache.Blob, error) {
+// ownParcel returns this node's parcel. It is on disk first, unless every pass derives the same bytes. If that
+// promise were broken, the digests that the node stored before it showed the parcel would end the job before it showed another.
+func (c *collective) ownParcel(ctx context.Context, step int, p compute.Parcel, own func() ([]byte, error)) (*cache.Blob, error) {
 	past := c.past
 	create := func() (*cache.Blob, error) {
 		content, err := own()
@@ -81,7 +80,7 @@ func (c *collective) ownParcel(ctx context.Context, step int, p compute.Parcel, 
 		// The blob is served and stored after the caller has its bytes back, so it takes a copy.
 		return cache.MakeBlob(ctx, len(parts), func(i int) ([]byte, error) { return slices.Clone(parts[i]), nil })
 	}
-	if ofShares {
+	if p.Derived {
 		return create()
 	}
 	return c.inputAfter(ctx, step, past, parcelSizes(p), create)

@@ -19,10 +19,10 @@ import (
 // parcelOf is more than one part of one letter.
 func parcelOf(letter byte) []byte { return bytes.Repeat([]byte{letter}, parcelPart+1) }
 
-// handing has b give a parcel of shares to a and c, in each of two steps.
+// handing has b give a derived parcel to a and c, in each of two steps.
 func handing(letter byte) program {
 	return func(m *machine) error {
-		d := compute.Delivery{Owners: letters("abc"), Shares: true, Parcels: []compute.Parcel{{From: "b", To: letters("ac"), Size: parcelPart + 1}}}
+		d := compute.Delivery{Owners: letters("abc"), Shares: true, Parcels: []compute.Parcel{{From: "b", To: letters("ac"), Size: parcelPart + 1, Derived: true}}}
 		for range 2 {
 			own := parcelOf(letter)
 			got, err := m.Deliver(m.ctx, m.next(), d, func() ([]byte, error) { return own, nil })
@@ -48,7 +48,7 @@ func (n *node) cutPower(job Job) {
 	n.start()
 }
 
-func TestParcelsOfSharesOutliveAPowerCut(t *testing.T) {
+func TestDerivedParcelsOutliveAPowerCut(t *testing.T) {
 	w, job := newWorld(t, 3, 3).ceremony(), newJob()
 	w.run(job, "abc", handing('x'))
 	w.nodes["c"].cutPower(job)

@@ -21,6 +21,9 @@ type Parcel struct {
 	From string
 	To   []string
 	Size int
+	// Derived promises that every pass of the job computes the same bytes, with no fresh
+	// randomness. The sender then need not have them on its disk before it signs them.
+	Derived bool
 }
 
 // A Delivery is parcels that travel at the same time, at most one from each owner.
@@ -91,7 +94,7 @@ func (a *Alignment) Run(ctx context.Context, self string, members []string, secr
 func (p *party) bindSecret() error {
 	d := Delivery{Owners: p.Owners}
 	for _, owner := range p.Owners {
-		d.Parcels = append(d.Parcels, Parcel{owner, lists.Without(p.Owners, owner), nonceSize})
+		d.Parcels = append(d.Parcels, Parcel{From: owner, To: lists.Without(p.Owners, owner), Size: nonceSize})
 	}
 	var own [nonceSize]byte
 	if p.self >= 0 {
@@ -136,7 +139,7 @@ func (p *party) tours(own source) (sets []points, lookup points, err error) {
 			if toFirst {
 				to = 0
 			}
-			parcels[i] = Parcel{p.Owners[(i+stage)%n], p.Owners[to : to+1], p.length(i)}
+			parcels[i] = Parcel{From: p.Owners[(i+stage)%n], To: p.Owners[to : to+1], Size: p.length(i)}
 		}
 		return p.pass(parcels, list, power, pointSize)
 	}
@@ -169,7 +172,7 @@ func (p *party) pass(parcels []Parcel, list source, power *ristretto255.Scalar, 
 		var places []int
 		for i, parcel := range parcels {
 			if count := min(parcel.Size-from, batch); count > 0 {
-				d.Parcels, places = append(d.Parcels, Parcel{parcel.From, parcel.To, count * size}), append(places, i)
+				d.Parcels, places = append(d.Parcels, Parcel{From: parcel.From, To: parcel.To, Size: count * size}), append(places, i)
 				if p.done, p.left = p.done+count, p.left-count; p.self >= 0 && parcel.From == p.Owners[p.self] {
 					mine = count
 				}
@@ -204,7 +207,7 @@ func (p *party) merge(sets []points, members []string) (union points, err error)
 			union = append(union, point[:]...)
 		}
 	}
-	d := Delivery{Owners: p.Owners, Parcels: []Parcel{{p.Owners[0], members, 4}}, Percent: 100 * p.done / (p.done + p.left)}
+	d := Delivery{Owners: p.Owners, Parcels: []Parcel{{From: p.Owners[0], To: members, Size: 4}}, Percent: 100 * p.done / (p.done + p.left)}
 	told, err := p.post(d, func() ([]byte, error) { return binary.BigEndian.AppendUint32(nil, uint32(union.len())), nil })
 	if err != nil {
 		return nil, err
@@ -225,7 +228,7 @@ func (p *party) publish(union points) ([]byte, error) {
 		if i+1 < len(p.Owners) {
 			to, size = p.Owners[i+1:i+2], pointSize
 		}
-		got, err := p.pass([]Parcel{{owner, to, p.Rows}}, union.inOrder(order), p.b, size)
+		got, err := p.pass([]Parcel{{From: owner, To: to, Size: p.Rows}}, union.inOrder(order), p.b, size)
 		if err != nil {
 			return nil, err
 		}
