@@ -90,7 +90,7 @@ func (e *endpoint) dial(ctx context.Context, m member) (network.Conn, error) {
 		return nil, e.explain(m, err)
 	}
 	if e.ownHost && relayed(conn) {
-		e.shedCircuits(idleCircuits/e.roster.size())
+		e.shedCircuits(idleCircuits / e.roster.size())
 	}
 	return conn, nil
 }

@@ -111,7 +111,7 @@ func (d *Driver) Serve(ctx context.Context, from string, header []byte, stream *
 	case !d.MayRead(from, scope):
 		return ErrForbidden
 	case q.Kind == WantBlob:
-		if err = d.serveBlob(ctx, q, stream, send); err == nil {
+		if err = d.serveBlob(ctx, q, send); err == nil {
 			progress() // A witness fetches many small proofs, and takes its time over each.
 		}
 		return err
@@ -147,9 +147,12 @@ func sendParts(b *cache.Blob, from uint32, send func([]byte) error) error {
 	return nil
 }
 
-var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+// readSize is how much of a file a transfer holds. It is small, since a combiner serves every member at once.
+const readSize = 60 << 10
 
-func (d *Driver) serveBlob(ctx context.Context, q Request, stream *mesh.Stream, send func([]byte) error) error {
+var chunks = sync.Pool{New: func() any { return new([readSize]byte) }}
+
+func (d *Driver) serveBlob(ctx context.Context, q Request, send func([]byte) error) error {
 	var (
 		held  *cache.Blob
 		file  *os.File
@@ -168,10 +171,7 @@ func (d *Driver) serveBlob(ctx context.Context, q Request, stream *mesh.Stream, 
 		return sendParts(held, q.From, send)
 	}
 	defer file.Close()
-	for _, size := range sizes {
-		stream.AwaitTurn(size)
-	}
-	buffer := chunks.Get().(*[chunkSize]byte)
+	buffer := chunks.Get().(*[readSize]byte)
 	defer chunks.Put(buffer)
 	for i, left := range sizes {
 		if uint64(i) < uint64(q.From) {
@@ -181,7 +181,7 @@ func (d *Driver) serveBlob(ctx context.Context, q Request, stream *mesh.Stream, 
 			continue
 		}
 		for left > 0 {
-			n, err := io.ReadFull(file, buffer[:min(left, chunkSize)])
+			n, err := io.ReadFull(file, buffer[:min(left, readSize)])
 			if err != nil {
 				return ErrAbsent
 			}

@@ -97,10 +97,10 @@ type Mesh struct {
 	cancel  context.CancelFunc
 	tasks   sync.WaitGroup
 	wake    chan struct{} // an event is queued
-	lanes   chan struct{} // one token for each peer that is being served large transfers
 
 	sent, received atomic.Int64
 	delay          atomic.Int64
+	served         atomic.Int64 // transfers with a window
 
 	mu       sync.Mutex
 	started  bool
@@ -120,7 +120,6 @@ func New(config Config) (*Mesh, error) {
 		session:  rand.Uint64() | 1, //nolint:gosec // Only has to differ between starts.
 		idle:     idleTimeout,
 		wake:     make(chan struct{}, 1),
-		lanes:    make(chan struct{}, laneCount),
 		peers:    make(map[string]*peer),
 		handlers: make(map[string]Handler),
 	}

@@ -34,7 +34,6 @@ type peer struct {
 	name           string
 	sent, received atomic.Int64
 	slots          chan struct{} // one token for each transfer that we opened
-	turn           *turn         // that of the large transfers that we serve it, if any
 	delivering     sync.Mutex    // held while a handler has one of its messages
 
 	up       bool

@@ -31,8 +31,6 @@ type Stream struct {
 	cancel context.CancelCauseFunc
 	done   func() // releases all that the stream holds; runs once
 	end    error  // what Recv returns after the last chunk
-	// needsLane is set at the handler's end, until its first large chunk.
-	needsLane bool
 }
 
 // Open begins a transfer to a peer, whose Handler.Stream gets the header. It
@@ -73,7 +71,7 @@ func (c *Channel) Open(ctx context.Context, to string, header []byte) (*Stream, 
 		return nil, fmt.Errorf("%s: %w: %w", to, ErrDown, err)
 	}
 	if window > 0 {
-		stream = &crediting{Stream: stream, step: window / credits}
+		stream = &crediting{Stream: stream, step: stepOf(window)}
 	}
 	s := m.newStream(ctx, &conn{stream, m, p}, func() { <-p.slots })
 	opening := hello{Version: version, Group: m.config.Group, Channel: c.name, Header: header, Window: window}
@@ -103,10 +101,9 @@ func (m *Mesh) newStream(ctx context.Context, c *conn, release func()) *Stream {
 // serve runs the handler of a transfer that a peer opened.
 func (m *Mesh) serve(c *conn, opening hello) {
 	if opening.Window > 0 {
-		c = &conn{newCredited(c.stream, opening.Window), m, c.peer}
+		c = &conn{m.credit(c.stream, opening.Window), m, c.peer}
 	}
 	s := m.newStream(m.ctx, c, func() {})
-	s.needsLane = true
 	// The opener sends nothing but credits after its hello, so a read ends only when it has left.
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -138,7 +135,6 @@ func (s *Stream) Send(chunk []byte) error {
 	if len(chunk) > maxChunk {
 		return fmt.Errorf("a chunk of %d bytes is over the limit of %d", len(chunk), maxChunk)
 	}
-	s.AwaitTurn(len(chunk))
 	if err := s.conn.writeFrame(frameChunk, chunk); err != nil {
 		return s.broke(err)
 	}

@@ -3,18 +3,25 @@ package mesh
 import (
 	"context"
 	"io"
+	"sync/atomic"
 
 	"github.com/witan-fhe/witan/transport"
 )
 
-// A relay buffers whatever a sender has written and its receiver has yet to take. When all members
-// fetch from one another at once, that would grow with the group. Such transfers therefore have a
-// window: the opener writes one byte, a credit, for each half of it that it has read, and
-// the handler is never more than the window ahead.
+// A connection queues megabytes for a peer that reads more slowly than we write, and a relay does so for each
+// pair. That would grow with the group. So a transfer can have a window: the opener writes one byte,
+// a credit, for each step that it has read, and the handler is never more than the window ahead.
 const (
-	credits   = 2
-	minWindow = 4 << 10
+	// In a group of more than smallGroup members every transfer has one. Those that a
+	// node serves share servedBytes, so a lone one is not held back, and each has at least a step.
+	smallGroup  = 9
+	servedBytes = 16 << 20
+	minWindow   = 4 << 10
+	// maxStep fits one frame of libp2p's.
+	maxStep = 60 << 10
 )
+
+func stepOf(window int) int { return min(max(window, minWindow)/2, maxStep) }
 
 type windowKey struct{}
 
@@ -25,11 +32,13 @@ func WithWindow(ctx context.Context, bytes int) context.Context {
 
 // windowTo returns the window of a transfer from a peer, or zero for none. The caller holds the mutex.
 func (m *Mesh) windowTo(ctx context.Context, p *peer) int {
-	bytes, limited := ctx.Value(windowKey{}).(int)
-	if direct := m.members[indexOf(m.members, p.name)].Address != "" || p.link != nil && p.link.kept; direct || !limited {
-		return 0
+	direct := m.members[indexOf(m.members, p.name)].Address != "" || p.link != nil && p.link.kept
+	if bytes, limited := ctx.Value(windowKey{}).(int); limited && !direct {
+		return max(bytes, minWindow)
+	} else if len(m.members) > smallGroup {
+		return servedBytes
 	}
-	return max(bytes, minWindow)
+	return 0
 }
 
 // crediting is the opener's end of a transfer with a window.
@@ -47,25 +56,35 @@ func (c *crediting) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// credited is the handler's end. Its Read takes in credits, and returns only what is none.
+// credited is the handler's end. Its Read takes in the credits.
 type credited struct {
 	transport.Stream
-	// owed has a token for each step that has been begun and is not yet credited.
-	owed       chan struct{}
-	ended      chan struct{}
-	step, room int
+	window int
+	// served counts the node's transfers with a window.
+	served *atomic.Int64
+	// owed counts the steps that have been begun and not yet credited, and room is what is left of the last.
+	owed        atomic.Int64
+	room        int
+	paid, ended chan struct{}
 }
 
-func newCredited(s transport.Stream, window int) *credited {
-	return &credited{Stream: s, owed: make(chan struct{}, credits), ended: make(chan struct{}), step: max(window, minWindow) / credits}
+// credit puts a transfer that a peer opened under its window. The caller must call Read, and only once.
+func (m *Mesh) credit(s transport.Stream, window int) *credited {
+	m.served.Add(1)
+	return &credited{Stream: s, window: window, served: &m.served, paid: make(chan struct{}, 1), ended: make(chan struct{})}
 }
 
 func (c *credited) Write(p []byte) (written int, err error) {
+	step := stepOf(c.window)
 	for written < len(p) && err == nil {
-		if c.room == 0 {
+		for c.room == 0 {
+			if window := min(int64(c.window), servedBytes/max(c.served.Load(), 1)); c.owed.Load() < max(window/int64(step), 1) {
+				c.owed.Add(1)
+				c.room = step
+				break
+			}
 			select {
-			case c.owed <- struct{}{}:
-				c.room = c.step
+			case <-c.paid:
 			case <-c.ended:
 				return written, io.ErrClosedPipe
 			}
@@ -77,17 +96,17 @@ func (c *credited) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-// Read may be called once.
+// Read returns when the stream ends, or with a byte that is a credit for nothing.
 func (c *credited) Read(p []byte) (int, error) {
 	defer close(c.ended)
+	defer c.served.Add(-1)
 	for {
 		if _, err := io.ReadFull(c.Stream, p[:1]); err != nil {
 			return 0, err
 		}
-		select {
-		case <-c.owed:
-		default:
+		if c.owed.Add(-1) < 0 {
 			return 1, nil
 		}
+		signal(c.paid)
 	}
 }
