@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/schemes"
+	"github.com/witan-fhe/witan/schemes/bfv"
 )
 
 // A noisyResult has the figures of a summary of the column died, of a correlation, or of a model.
@@ -88,6 +90,37 @@ func TestNoiseSuitsTheRecordsInASum(t *testing.T) {
 				t.Errorf("the noise has a deviation of %.2f, want about 0.5", deviation)
 			}
 		})
+	}
+}
+
+// The registry has a load for one of the recipient's people, and for 77 of the other hospital's. The two counts together would show that one.
+func TestARecipientReadsNoRestOfAnotherSidesColumn(t *testing.T) {
+	loads := file("id,load", 200, func(i int) string {
+		if i == 3 || i >= 200-77 {
+			return fmt.Sprintf("P%04d,%d", i, i)
+		}
+		return fmt.Sprintf("P%04d,", i)
+	})
+	s := seeded(t, "analysis: summary, columns: [died, load]"+linked, 1, extract("id,died", 0, 90), extract("id,died", 90, 200), loads)
+	read := map[uint64]bool{}
+	s.inspect = func(_ *schemes.Ciphertext, pt *schemes.Plaintext, recipients []string) {
+		means := make([]uint64, pt.Meta().Slots())
+		if len(recipients) > 1 || recipients[0] != "a" || bfv.Decode(pt, means) != nil {
+			return
+		}
+		for _, mean := range means { // A chain opens a count as its mean over a power of two of rows.
+			for rows := uint64(1); rows <= uint64(len(means)); rows *= 2 {
+				read[mean*rows%pt.Meta().Prime()] = true
+			}
+		}
+	}
+	if _, err := s.encrypted(t); err != nil {
+		t.Fatal(jobs.Detail(err))
+	}
+	if !read[78] || !read[110] {
+		t.Fatal("the count of the loads, or the rest of the recipient's own column, was not seen")
+	} else if read[77] {
+		t.Error("the recipient can tell that one of its own people has a load")
 	}
 }
 

@@ -62,7 +62,7 @@ func (j *Join) sumSizes(counts int, keep keeper, public int) (sumSizes, error) {
 	for _, p := range readers {
 		if side := j.Side(p.Name); len(side) > 1 && slices.Contains(j.Holders, side[0]) && !safeguard.Removed("noise that suits the rest of a side") {
 			asked = append(asked, &sumSize{teller: p.Name, rest: true})
-			outputs = append(outputs, compute.Output{Name: restName, Value: j.countRows(counts, keep.without(p.Name)), To: []string{p.Name}})
+			outputs = append(outputs, compute.Output{Name: restName, Value: j.countRest(p.Name, counts, keep), To: []string{p.Name}})
 		}
 	}
 	if asked == nil {
@@ -80,6 +80,17 @@ func (j *Join) sumSizes(counts int, keep keeper, public int) (sumSizes, error) {
 		}
 	}
 	return append(asked, total), j.tellSizes(asked, counts)
+}
+
+// countRest counts the cohort without a recipient's own records. Where each term has a count, that of a term which the recipient does not hold
+// is zero. It could not subtract that term's noise, and would learn how many of its own records have the term, which nothing has tested.
+func (j *Join) countRest(recipient string, counts int, keep keeper) compute.Vector {
+	return j.countRows(counts, func(r *Records, party string, term int) func(int) bool {
+		if counts > 1 && !j.holds(recipient, term) && !safeguard.Removed("no rest of another side's column") {
+			return noRow
+		}
+		return keep.without(recipient)(r, party, term)
+	})
 }
 
 // tellSizes passes the counts, rounded up to powers of two, to the owners who need them and have not read them.
