@@ -124,6 +124,40 @@ func TestARecipientReadsNoRestOfAnotherSidesColumn(t *testing.T) {
 	}
 }
 
+// The recipient lacks the weight of a few people. Its two counts would differ by as many of those as the other party lets count.
+func TestAMissingCellShowsNothingOfItsRecord(t *testing.T) {
+	const summary = "analysis: summary, columns: [age, weight, hiv], join: id"
+	for _, c := range []struct {
+		keys    string
+		missing int
+		hidden  bool
+	}{
+		{", where: [stage == 1]", 1, true},
+		{", where: [stage == 0]", 1, true},
+		{", overlap: true", 4, true},
+		{", where: [stage == 1]", 0, false},
+		{", where: [stage == 1]", 5, false},
+		{", where: [age > 0]", 1, false}, // No other party leaves anything out.
+	} {
+		own := file("id,age,weight", 400, func(i int) string {
+			if i < c.missing {
+				return fmt.Sprintf("P%04d,%d,", i, 20+i%61)
+			}
+			return fmt.Sprintf("P%04d,%d,%d", i, 20+i%61, 50+i%47)
+		})
+		other := file("id,hiv,stage", 400, func(i int) string { return fmt.Sprintf("P%04d,%d,%d", i, i%2, i/3%2) })
+		var got struct{ Age, Weight, HIV struct{ N *int } }
+		if result, err := seeded(t, summary+c.keys, 1, own, other).plain(t); err != nil || json.Unmarshal(result.Value, &got) != nil {
+			t.Fatal(jobs.Detail(err))
+		}
+		if got.Age.N == nil || got.HIV.N == nil || got.Weight.N == nil && !c.hidden {
+			t.Errorf("%+v: too much is hidden", c)
+		} else if got.Weight.N != nil && c.hidden {
+			t.Errorf("%+v: the weight is shown", c)
+		}
+	}
+}
+
 // A plain run knows every count. A node knows only those that it is told, and must still add the same noise.
 func TestEachNodeIsToldTheSizeOfItsNoise(t *testing.T) {
 	for _, keys := range []string{

@@ -37,6 +37,7 @@ func TestRemovalsAreNoticed(t *testing.T) {
 		{Safeguard: "noise that suits a column's own records", Test: "NoiseSuitsTheRecordsInASum/missing_values", Says: "want about 0.5"},
 		{Safeguard: "noise that suits the rest of a side", Test: "NoiseSuitsTheRecordsInASum/the_rest_of_a_side", Says: "want about 0.5"},
 		{Safeguard: "no rest of another side's column", Test: "ARecipientReadsNoRestOfAnotherSidesColumn", Says: "one of its own people"},
+		{Safeguard: "own columns that differ by few records", Test: "AMissingCellShowsNothingOfItsRecord", Says: "is shown"},
 		{Safeguard: "squares that tell no more than the sum", Test: "NoiseSuitsTheRecordsInASum/the_squares.*", Says: "want about 0.5"},
 	})
 }

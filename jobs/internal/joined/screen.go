@@ -100,7 +100,7 @@ func (j *Join) ScreenColumns(s Screening) (compute.Verdict, error) {
 		if s.Moments && j.ownSums(s, p.Name) > 0 {
 			terms := len(j.Holders)
 			own := j.selection([]string{p.Name}, ceilPow2(terms), func(r *Records, party string, lane int) func(int) bool {
-				return func(row int) bool { return j.holds(party, lane%terms) && r.has(lane%terms, row) }
+				return j.ownPart(r, party, lane%terms, s.MinCount)
 			})
 			all, linked := own.Fold(ceilPow2(terms)), j.linked(p.Name, own, ceilPow2(terms))
 			for _, counts := range []compute.Vector{linked, all.Sub(linked)} {
@@ -109,6 +109,44 @@ func (j *Join) ScreenColumns(s Screening) (compute.Verdict, error) {
 		}
 	}
 	return j.screen(s, cells)
+}
+
+// ownPart returns a reader's test of whether a row has one of its own terms.
+//
+// If two of its terms differ in which records have them, but only in a few, the difference of their counts would show whether
+// the other parties let those count. A term that lacks such a record then keeps a single row, so it is hidden whatever the others hold.
+func (j *Join) ownPart(r *Records, party string, term, minCount int) func(row int) bool {
+	if !j.holds(party, term) {
+		return noRow
+	}
+	for other := range j.Holders {
+		if j.holds(party, other) && j.othersSelect(party) && r.lacksFew(term, other, minCount) && !safeguard.Removed("own columns that differ by few records") {
+			first := 0
+			for first < len(r.Counts) && !r.has(term, first) {
+				first++
+			}
+			return func(row int) bool { return row == first }
+		}
+	}
+	return func(row int) bool { return r.has(term, row) }
+}
+
+// othersSelect reports whether another side's ids or conditions can leave out records of a party.
+func (j *Join) othersSelect(party string) bool {
+	return j.overlap || slices.ContainsFunc(j.Parties, func(p Party) bool {
+		return !slices.Contains(j.Side(party), p.Name) && slices.ContainsFunc(j.q.Where, p.Holds)
+	})
+}
+
+// lacksFew reports whether some record has the other term and not this one, and fewer than least have just one of the two.
+func (r *Records) lacksFew(term, other, least int) bool {
+	lacks, differing := false, 0
+	for row := 0; row < len(r.Counts) && differing < least; row++ {
+		if has := r.has(term, row); has != r.has(other, row) {
+			lacks, differing = lacks || !has, differing+1
+		}
+	}
+	return lacks && differing < least
 }
 
 // screen tests the terms' common values with the cohort, unless there are cells.
