@@ -364,12 +364,17 @@ func (e *Engine) Collected(step Step, aggregate Digest) {
 // Progress reports that bytes of a step are moving to or from member, which
 // puts off every deadline of the run. During [Collect], complete says that the
 // member's whole share is in, and after [Engine.Await] that the wait is over.
+// A step with only a label keeps members from timing out, but no participant from being replaced.
 func (e *Engine) Progress(step Step, member string, complete bool) {
 	if r := e.runs[step.Label]; r != nil {
-		r.moved = e.cfg.Now()
+		// The step may be of the round before, which a slow participant is still fetching while the others wait for it.
+		if r.moved = e.cfg.Now(); r.lead != nil && r.lead.current != nil && r.lead.step().Attempt == step.Attempt {
+			e.move(r)
+		} else if r.lead != nil {
+			r.lead.moves++
+		}
 	}
 	if r := e.leadingAt(step); r != nil {
-		e.move(r)
 		a := r.lead.current
 		if i := a.attempt().index(member); i >= 0 && complete && (a.phase == collecting || a.phase == vouching) {
 			a.answered[i] = true

@@ -45,7 +45,6 @@ func answered(err, answer error) bool {
 type download struct {
 	stream *mesh.Stream
 	stall  *time.Timer
-	moved  func()
 }
 
 // download opens a transfer, and lets receive read from it.
@@ -57,7 +56,13 @@ func (d *Driver) download(ctx context.Context, from string, q Request, moved fun
 	defer stream.Close()
 	stall := time.AfterFunc(stallLimit, stream.Close)
 	defer stall.Stop()
-	return receive(&download{stream, stall, throttle(moved)})
+	// Several transfers may share a slow link, so a whole chunk can take longer than a job's timeout.
+	stream.OnMove(throttle(func() {
+		if stall.Reset(stallLimit); moved != nil {
+			moved()
+		}
+	}))
+	return receive(&download{stream, stall})
 }
 
 // next returns one chunk, as the sender framed it.
@@ -83,7 +88,6 @@ func (in *download) readSome(part []byte, arrived func(chunk []byte)) (n int, er
 		if n += len(chunk); arrived != nil {
 			arrived(chunk)
 		}
-		in.moved()
 	}
 	return n, nil
 }

@@ -84,9 +84,11 @@ func (d *Driver) Serve(ctx context.Context, from string, header []byte, stream *
 	s, scope := d.Session(q.Roster), cache.ScopeOf(q.Label)
 	progress := func() {
 		if s != nil {
-			s.do(func(e *rounds.Engine) { e.Progress(q.step(), from, false) })
+			s.served(q.step(), from)
 		}
 	}
+	// What has been sent can lie in queues for longer than a job's timeout, so it also counts that the peer reads.
+	stream.OnMove(throttle(progress))
 	report := throttle(progress)
 	send := func(data []byte) error {
 		for len(data) > 0 {
@@ -133,6 +135,22 @@ func (d *Driver) Serve(ctx context.Context, from string, header []byte, stream *
 		return err
 	}
 	return sendParts(share, q.From, send)
+}
+
+// served notes that a transfer to a member has moved. If its run has ended here, the
+// task's next ones wait for the member meanwhile, so it is their progress too.
+func (s *Session) served(step rounds.Step, member string) {
+	s.do(func(e *rounds.Engine) {
+		e.Progress(step, member, false)
+		if own := s.runs[step.Label]; own == nil || own.certificate == nil {
+			return
+		}
+		for label, r := range s.runs {
+			if r.certificate == nil && cache.ScopeOf(label) == cache.ScopeOf(step.Label) {
+				e.Progress(rounds.Step{Label: label}, member, false)
+			}
+		}
+	})
 }
 
 func sendParts(b *cache.Blob, from uint32, send func([]byte) error) error {

@@ -100,7 +100,7 @@ type Mesh struct {
 
 	sent, received atomic.Int64
 	delay          atomic.Int64
-	served         atomic.Int64 // transfers with a window
+	served         atomic.Int64 // the transfers that peers have open here
 
 	mu       sync.Mutex
 	started  bool

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/witan-fhe/witan/party/internal/printable"
@@ -31,6 +32,17 @@ type Stream struct {
 	cancel context.CancelCauseFunc
 	done   func() // releases all that the stream holds; runs once
 	end    error  // what Recv returns after the last chunk
+	moved  atomic.Pointer[func()]
+}
+
+// OnMove has f called, by one goroutine at a time, whenever the opener has read some more. At the
+// handler's end that can be long after Send, and after the handler has returned.
+func (s *Stream) OnMove(f func()) { s.moved.Store(&f) }
+
+func (s *Stream) move() {
+	if f := s.moved.Load(); f != nil {
+		(*f)()
+	}
 }
 
 // Open begins a transfer to a peer, whose Handler.Stream gets the header. It
@@ -70,9 +82,7 @@ func (c *Channel) Open(ctx context.Context, to string, header []byte) (*Stream, 
 		m.fail(p, err)
 		return nil, fmt.Errorf("%s: %w: %w", to, ErrDown, err)
 	}
-	if window > 0 {
-		stream = &crediting{Stream: stream, step: stepOf(window)}
-	}
+	stream = &crediting{Stream: stream, step: stepOf(window)}
 	s := m.newStream(ctx, &conn{stream, m, p}, func() { <-p.slots })
 	opening := hello{Version: version, Group: m.config.Group, Channel: c.name, Header: header, Window: window}
 	if err := s.conn.writeHello(opening); err != nil {
@@ -100,10 +110,10 @@ func (m *Mesh) newStream(ctx context.Context, c *conn, release func()) *Stream {
 
 // serve runs the handler of a transfer that a peer opened.
 func (m *Mesh) serve(c *conn, opening hello) {
-	if opening.Window > 0 {
-		c = &conn{m.credit(c.stream, opening.Window), m, c.peer}
-	}
+	paced := m.credit(c.stream, opening.Window)
+	c = &conn{paced, m, c.peer}
 	s := m.newStream(m.ctx, c, func() {})
+	paced.moved = s.move
 	// The opener sends nothing but credits after its hello, so a read ends only when it has left.
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -165,7 +175,13 @@ func (s *Stream) Recv(buf []byte) ([]byte, error) {
 	case size > cap(buf):
 		err = fmt.Errorf("%w: a chunk of %d bytes where at most %d fit", errMalformed, size, cap(buf))
 	default:
-		if _, err = io.ReadFull(s.conn, buf[:size]); err == nil {
+		have := 0
+		for n := 0; have < size && err == nil; have += n {
+			if n, err = s.conn.Read(buf[have:size]); n > 0 {
+				s.move()
+			}
+		}
+		if have == size {
 			return buf[:size], nil
 		}
 	}

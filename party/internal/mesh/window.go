@@ -9,8 +9,8 @@ import (
 )
 
 // A connection queues megabytes for a peer that reads more slowly than we write, and a relay does so for each
-// pair. That would grow with the group. So a transfer can have a window: the opener writes one byte,
-// a credit, for each step that it has read, and the handler is never more than the window ahead.
+// pair. That would grow with the group. The opener of a transfer writes one byte, a credit, for each step that
+// it has read. That shows the handler its progress, and if the transfer has a window, the handler is never more than that ahead.
 const (
 	// In a group of more than smallGroup members every transfer has one. Those that a
 	// node serves share servedBytes, so a lone one is not held back, and each has at least a step.
@@ -21,7 +21,13 @@ const (
 	maxStep = 60 << 10
 )
 
-func stepOf(window int) int { return min(max(window, minWindow)/2, maxStep) }
+// stepOf accepts zero, for a transfer without a window.
+func stepOf(window int) int {
+	if window <= 0 {
+		return writeSlice
+	}
+	return min(max(window, minWindow)/2, maxStep)
+}
 
 type windowKey struct{}
 
@@ -41,7 +47,7 @@ func (m *Mesh) windowTo(ctx context.Context, p *peer) int {
 	return 0
 }
 
-// crediting is the opener's end of a transfer with a window.
+// crediting is the opener's end of a transfer.
 type crediting struct {
 	transport.Stream
 	step, read int
@@ -60,7 +66,8 @@ func (c *crediting) Read(p []byte) (int, error) {
 type credited struct {
 	transport.Stream
 	window int
-	// served counts the node's transfers with a window.
+	moved  func()
+	// served counts the transfers that the node serves.
 	served *atomic.Int64
 	// owed counts the steps that have been begun and not yet credited, and room is what is left of the last.
 	owed        atomic.Int64
@@ -68,13 +75,16 @@ type credited struct {
 	paid, ended chan struct{}
 }
 
-// credit puts a transfer that a peer opened under its window. The caller must call Read, and only once.
+// credit puts a transfer that a peer opened under its window. The caller must set moved, and call Read once.
 func (m *Mesh) credit(s transport.Stream, window int) *credited {
 	m.served.Add(1)
 	return &credited{Stream: s, window: window, served: &m.served, paid: make(chan struct{}, 1), ended: make(chan struct{})}
 }
 
 func (c *credited) Write(p []byte) (written int, err error) {
+	if c.window <= 0 {
+		return c.Stream.Write(p)
+	}
 	step := stepOf(c.window)
 	for written < len(p) && err == nil {
 		for c.room == 0 {
@@ -104,9 +114,10 @@ func (c *credited) Read(p []byte) (int, error) {
 		if _, err := io.ReadFull(c.Stream, p[:1]); err != nil {
 			return 0, err
 		}
-		if c.owed.Add(-1) < 0 {
+		if c.window > 0 && c.owed.Add(-1) < 0 {
 			return 1, nil
 		}
 		signal(c.paid)
+		c.moved()
 	}
 }
