@@ -166,7 +166,8 @@ func sendParts(b *cache.Blob, from uint32, send func([]byte) error) error {
 }
 
 // readSize is how much of a file a transfer holds. It is small, since a combiner serves every member at once.
-const readSize = 60 << 10
+// It must divide chunkSize: a receiver who does not know a blob's size has room for a multiple of that.
+const readSize = chunkSize / 4
 
 var chunks = sync.Pool{New: func() any { return new([readSize]byte) }}
 

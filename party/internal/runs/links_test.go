@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/witan-fhe/witan/party/internal/driver"
+	"github.com/witan-fhe/witan/party/internal/store/cache"
 	"github.com/witan-fhe/witan/protocol"
 	"github.com/witan-fhe/witan/schemes"
 	"github.com/witan-fhe/witan/transport"
@@ -126,5 +127,17 @@ func TestDeadlinesFollowProgress(t *testing.T) {
 		}
 		w.nodes["b"].stop()
 		stuck()
+	})
+}
+
+func TestAStoredBlobOfUnknownSizeArrivesWhole(t *testing.T) {
+	w, job := newWorld(t, 2, 2).ceremony(), newJob()
+	job.Timeout = 10 * time.Second
+	blob, scope := cache.BlobOf(make([]byte, 2_500_000)), cache.JobScope(0, job.ID)
+	must(0, w.nodes["a"].Cache.Put(scope, blob, false))
+	w.run(job, "b", func(m *machine) error {
+		o := driver.Order{Label: scope, Digest: blob.Digest, Limit: 1 << 30, Sources: letters("a")}
+		_, err := m.Collective.(*collective).Obtain(m.ctx, o, driver.Wait{})
+		return err
 	})
 }
