@@ -20,7 +20,8 @@ import (
 // of the given degree; tests take a small one. Its secret is uniform ternary, where
 // HEonGPU's has weight 192 and so less noise.
 func BootstrapSet(logN int) Set {
-	set := peerSet("B16", logN, 0x1p40, slices.Concat(bits(1, 60), bits(9, 40), bits(3, 39), bits(8, 60), bits(4, 56)), bits(5, 61))
+	// It has five digits too, but fills each up to the size of P. So a lower level has fewer.
+	set := peerSet("B16", logN, 0x1p40, slices.Concat(bits(1, 60), bits(9, 40), bits(3, 39), bits(8, 60), bits(4, 56)), bits(5, 61), 7, 7)
 	// The slim order ends on the primes that the regular one spends last, so those are not reserved.
 	set.Preset().Inner().Bootstrap = &rlwe.Bootstrap{
 		Reserved: 12, ToSlots: 4, Reduction: 8, ToCoefficients: 3, Babies: 16, Shift: 9, SlimShift: 6,

@@ -89,7 +89,7 @@ func (f *fixture) shareWork(name string, sections []rlwe.Section, masked bool) w
 		w.randomBits += 4*must(f.releasable().Encrypt()).FloodBits() - errorBits
 		w.rows += primes
 	case refresh:
-		w.randomBits += f.bits(last) + 4*must(f.meta().Encrypt()).MaskBits()
+		w.randomBits += f.publicBits(last) + 4*must(f.meta().Encrypt()).MaskBits()
 		w.rows += first.Basis.Len()
 	}
 	return w
@@ -105,7 +105,7 @@ func (f *fixture) combineWork(name string, sections []rlwe.Section, parties int)
 	case name == decrypt:
 		w.rows += low
 	case name == refresh: // c₀ is read, and two polynomials written
-		w.transforms, w.randomBits = top.Basis.Len(), f.bits(top)
+		w.transforms, w.randomBits = top.Basis.Len(), f.publicBits(top)
 		w.rows += top.Basis.Len()
 		if f.Scheme == schemes.BFV {
 			w.transforms += low

@@ -38,9 +38,9 @@ func PeerSets() []Set {
 func bits(count, size int) []int { return slices.Repeat([]int{size}, count) }
 
 // peerSet is for CKKS if it has a scale, and else for BFV modulo 65537.
-func peerSet(name string, logN int, scale float64, q, p []int) Set {
+func peerSet(name string, logN int, scale float64, q, p []int, digitSizes ...int) Set {
 	set := Set{Name: name, Scheme: schemes.CKKS}
-	literal := rlwe.Literal{Name: name, LogN: logN, Scale: scale, Base: 1, Step: 1}
+	literal := rlwe.Literal{Name: name, LogN: logN, Scale: scale, Base: 1, Step: 1, DigitSizes: digitSizes}
 	if scale == 0 {
 		set.Scheme, literal.T = schemes.BFV, []uint64{65537}
 	}

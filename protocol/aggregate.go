@@ -58,7 +58,7 @@ func (a *Aggregate) Add(from, part int, packed []byte) error {
 		w.Keep(share)
 		sum.polys = share
 	default:
-		w.Set(sum.polys, rlwe.Terms(sum.polys, share)...)
+		w.Set(sum.polys, w.Terms(sum.polys, share)...)
 	}
 	if !w.Failed() {
 		sum.added = append(sum.added, from)

@@ -99,8 +99,8 @@ func (r *Round) keyFor(public *schemes.PublicKey, level int) (*rlwe.Key, error) 
 }
 
 // phase is the terms of c₀ plus the addends.
-func (in *input) phase(addends []backend.Polys) []backend.Term {
-	return append(rlwe.Terms(addends...), backend.Term{X: backend.Of(in.c0)})
+func (in *input) phase(w *rlwe.Work, addends []backend.Polys) []backend.Term {
+	return append(w.Terms(addends...), backend.Term{X: backend.Of(in.c0)})
 }
 
 // Decryption opens ciphertexts to whoever sees the aggregate: Outcome.Plaintexts.
@@ -122,7 +122,7 @@ func Decryption(ev *schemes.Evaluator, a Attempt, cts ...*schemes.Ciphertext) (*
 		o := &Outcome{Plaintexts: make([]*schemes.Plaintext, len(inputs))}
 		for i := range inputs {
 			in := inputs[i].alive(w)
-			polys := w.Open(in.phase(addends[i]), in.q, w.Space(in.result.Level(), in.result.Prime(), in.result.Inner()), in.kept())
+			polys := w.Open(in.phase(w, addends[i]), in.q, w.Space(in.result.Level(), in.result.Prime(), in.result.Inner()), in.kept())
 			o.Plaintexts[i] = new(schemes.Plaintext)
 			*o.Plaintexts[i].Inner() = rlwe.Value[schemes.Meta]{Meta: in.result, Ring: w.Ring, Polys: polys}
 		}
@@ -164,8 +164,8 @@ func KeySwitch(ev *schemes.Evaluator, a Attempt, recipients []*schemes.PublicKey
 		for pair := range len(addends) / 2 {
 			in := inputs[pair%len(inputs)].alive(w)
 			ct := w.New(in.q, 2)
-			w.Set(ct.At(0), in.phase(addends[2*pair])...)
-			w.Set(ct.At(1), rlwe.Terms(addends[2*pair+1]...)...)
+			w.Set(ct.At(0), in.phase(w, addends[2*pair])...)
+			w.Set(ct.At(1), w.Terms(addends[2*pair+1]...)...)
 			o.Ciphertexts = append(o.Ciphertexts, newCiphertext(w.Ring, in.result, ct))
 		}
 		return o

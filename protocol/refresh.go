@@ -31,7 +31,7 @@ func Refresh(ev *schemes.Evaluator, a Attempt, cts ...*schemes.Ciphertext) (*Rou
 		if !meta.Floods() || safeguard.Removed("flooding of a refresh") {
 			opens.noises = freshError(2 * i)
 		}
-		closes := relation{terms: []term{times(r.common(i), true)}, noises: freshError(2*i + 1), borrowed: opens.borrowed}
+		closes := relation{terms: []term{times(r.quickCommon(i), true)}, noises: freshError(2*i + 1), borrowed: opens.borrowed}
 		if t := in.result.Prime(); t != 0 {
 			opens.plain, closes.plain = plainMask{t, i, true}, plainMask{t, i, false}
 		} else {
@@ -51,15 +51,18 @@ func Refresh(ev *schemes.Evaluator, a Attempt, cts ...*schemes.Ciphertext) (*Rou
 		for i := range inputs {
 			in := inputs[i].alive(w)
 			masked := w.Temp(in.q, 1)
-			lift := &backend.Lift{Src: masked, Terms: in.phase(addends[2*i])}
+			lift := &backend.Lift{Src: masked, Terms: in.phase(w, addends[2*i])}
 			if t := w.Plain(in.result.Prime()); t != 0 {
 				extract := w.Extract(masked, t)
 				extract.Terms = lift.Terms
-				lift = w.Embed(w.Eval(w.Temp(t, 1), backend.Form{Lift: extract, Coefficients: true}), top, true)
+				lift = w.Embed(w.Eval(w.Temp(t, 1), backend.Form{Lift: extract, Coefficients: true, Followed: true}), top, true)
 			}
-			ct := w.New(top, 2)
-			w.Eval(ct.At(0), backend.Form{Terms: rlwe.Terms(addends[2*i+1]...), Lift: lift})
-			w.Set(ct.At(1), backend.Term{X: r.common(i)})
+			terms, first, common := w.Terms(addends[2*i+1]...), []backend.Basis{top, 0}, r.quickCommon(i)
+			for n := range terms {
+				terms[n].Only = first
+			}
+			common.Repeat = 2
+			ct := w.Eval(w.New(top, 2), backend.Form{Terms: append(terms, backend.Term{X: common, Only: []backend.Basis{0, top}}), Lift: lift, Leading: 1})
 			o.Ciphertexts[i] = newCiphertext(w.Ring, in.result, ct)
 		}
 		return o

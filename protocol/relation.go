@@ -111,7 +111,7 @@ func (p *Participant) form(w *rlwe.Work, r *Round, rel *relation, dst backend.Po
 	for _, polys := range rel.borrowed {
 		w.Fail(w.Holds(w.Ring, *polys))
 	}
-	form := backend.Form{Terms: make([]backend.Term, 0, len(rel.terms)+len(p.masks))}
+	form := backend.Form{Terms: w.Room(len(rel.terms) + len(p.masks))}
 	for i := range rel.terms {
 		form.Terms = append(form.Terms, p.term(w, r, &rel.terms[i], dst, from))
 	}

@@ -167,8 +167,8 @@ func (r *Round) common(from int) backend.Operand {
 	return rlwe.Uniform(rlwe.Derive(&r.label, "common"), safeguard.Kept("common polynomial per index", from))
 }
 
-// quickCommon is common on the faster stream. Galois and relinearization keys take it: drawing
-// is much of their cost, and of every use of a Galois key.
+// quickCommon is common on the faster stream. Refreshes take it, and so do the evaluation keys under the
+// collective secret: drawing is much of their cost, and of every use of a Galois key.
 func (r *Round) quickCommon(from int) backend.Operand {
 	a := r.common(from)
 	a.Uniform.Public = true
@@ -282,7 +282,7 @@ func total(w *rlwe.Work, addends []backend.Polys) backend.Polys {
 	if len(addends) == 1 && w.Keep(first) {
 		return first
 	}
-	return w.Set(w.New(first.Basis, first.Count), rlwe.Terms(addends...)...)
+	return w.Set(w.New(first.Basis, first.Count), w.Terms(addends...)...)
 }
 
 func newCiphertext(r *rlwe.Ring, m schemes.Meta, polys backend.Polys) *schemes.Ciphertext {

@@ -148,7 +148,7 @@ func (ev *Evaluator) Decrypt(ct *Ciphertext, key *SecretKey) (*Plaintext, error)
 		return nil, m.usable("decryption", 1, 1)
 	}
 	w := ev.Inner().Begin()
-	polys := w.Open(append(rlwe.Terms(v.Polys.At(0)), rlwe.Times(v.Polys.At(1), s.Poly)), m.basis(), w.Space(m.level, m.prime, m.Inner()), m.inner.Kept)
+	polys := w.Open(append(w.Terms(v.Polys.At(0)), rlwe.Times(v.Polys.At(1), s.Poly)), m.basis(), w.Space(m.level, m.prime, m.Inner()), m.inner.Kept)
 	if err := w.End(); err != nil {
 		return nil, err
 	}

@@ -116,7 +116,7 @@ type Ring interface {
 }
 
 // MaxPairAddends is the most addends of each sum of SumPair.
-const MaxPairAddends = 8
+const MaxPairAddends = 16
 
 // ErrTooLarge reports a slot beyond Reals.MaxSquare.
 var ErrTooLarge = errors.New("a value to encode is beyond its bound")

@@ -61,14 +61,17 @@ func (p *Params) CheckDot(out []uint64, x Polys, y Operand) error {
 	if !y.Present() {
 		return errors.New("backend: an inner product lacks its second operand")
 	}
-	return cmp.Or(p.CheckView(x, 0), p.checkOperand(y, x.Basis), checkLength("words", len(out), x.Count*x.Basis.Len()))
+	return cmp.Or(p.CheckView(x, 0), p.checkOperand(&y, x.Basis), checkLength("words", len(out), x.Count*x.Basis.Len()))
 }
 
 // CheckForm checks the arguments of Eval.
 func (p *Params) CheckForm(dst Polys, f Form) error {
+	if f.Leading < 0 || f.Leading > dst.Count {
+		return fmt.Errorf("backend: a form for the first %d of %d polynomials", f.Leading, dst.Count)
+	}
 	err := p.CheckView(dst, 0)
-	for i := range f.Terms {
-		err = cmp.Or(err, p.checkTerm(&f.Terms[i], dst.Basis))
+	for i := 0; i < len(f.Terms) && err == nil; i++ {
+		err = p.checkTerm(&f.Terms[i], dst.Basis)
 	}
 	for i := range f.Noise {
 		err = cmp.Or(err, p.checkNoise(&f.Noise[i], dst.Basis))
@@ -80,16 +83,18 @@ func (p *Params) CheckForm(dst Polys, f Form) error {
 			err = cmp.Or(err, p.CheckView(l.Src, 0))
 		}
 		err = cmp.Or(err, p.checkScalars(l.Pre, l.Src.Basis), p.checkScalars(l.Scale, dst.Basis))
-		for i := range l.Terms {
-			err = cmp.Or(err, p.checkTerm(&l.Terms[i], l.Src.Basis))
+		for i := 0; i < len(l.Terms) && err == nil; i++ {
+			err = p.checkTerm(&l.Terms[i], l.Src.Basis)
 		}
 		for i := range l.Noise {
 			err = cmp.Or(err, p.checkNoise(&l.Noise[i], l.Src.Basis))
 		}
+		left := l.Src.Basis
 		for _, digit := range l.Digits {
-			if digit == 0 || !l.Src.Basis.Covers(digit) {
-				return fmt.Errorf("backend: digit %#x is not among primes %#x", digit, l.Src.Basis)
+			if digit == 0 || !left.Covers(digit) {
+				return fmt.Errorf("backend: digit %#x is not among primes %#x", digit, left)
 			}
+			left &^= digit
 		}
 	}
 	return err
@@ -111,10 +116,24 @@ func (p *Params) CheckSumPair(dst [2]Polys, addends [2][]Polys) error {
 
 // CheckTensor checks the argument of Tensor.
 func (p *Params) CheckTensor(op Tensor) error {
-	if op.A.Count%2 != 0 || op.Dst.Count != op.A.Count/2*3 || (op.B.Count != op.A.Count && op.B.Count != 2) {
-		return fmt.Errorf("backend: cannot multiply %d and %d polynomials into %d", op.A.Count, op.B.Count, op.Dst.Count)
+	if len(op.More) >= MaxTensorProducts || len(op.Addends) > MaxTensorAddends {
+		return fmt.Errorf("backend: %d products and %d addends are too many for one tensor", 1+len(op.More), len(op.Addends))
 	}
-	return cmp.Or(p.CheckView(op.Dst, 0), p.CheckView(op.A, op.Dst.Basis), p.CheckView(op.B, op.Dst.Basis))
+	basis := op.Dst.Basis
+	check := func(a, b Polys) error {
+		if a.Count%2 != 0 || op.Dst.Count != a.Count/2*3 || (b.Count != a.Count && b.Count != 2) {
+			return fmt.Errorf("backend: cannot multiply %d and %d polynomials into %d", a.Count, b.Count, op.Dst.Count)
+		}
+		return cmp.Or(p.CheckView(a, basis), p.CheckView(b, basis))
+	}
+	err := cmp.Or(p.CheckView(op.Dst, 0), check(op.A, op.B), p.checkScalars(op.Constant, basis))
+	for _, factors := range op.More {
+		err = cmp.Or(err, check(factors[0], factors[1]))
+	}
+	for _, m := range op.Addends {
+		err = cmp.Or(err, check(m.Pairs, m.Pairs), p.checkScalars(m.Scale, basis))
+	}
+	return err
 }
 
 // CheckKeySwitch checks the argument of KeySwitch.
@@ -154,7 +173,7 @@ func (p *Params) checkKey(key *[2]Operand, digits int, basis Basis) error {
 			return fmt.Errorf("backend: the key does not hold %d plain digits", digits)
 		}
 	}
-	return cmp.Or(p.checkOperand(key[0], basis), p.checkOperand(key[1], basis))
+	return cmp.Or(p.checkOperand(&key[0], basis), p.checkOperand(&key[1], basis))
 }
 
 func (p *Params) checkTerm(t *Term, basis Basis) error {
@@ -168,7 +187,10 @@ func (p *Params) checkTerm(t *Term, basis Basis) error {
 		}
 		basis &= used
 	}
-	return cmp.Or(p.checkOperand(t.X, basis), p.checkOperand(t.Y, basis), p.checkScalars(t.Scale, basis))
+	if err := p.checkOperand(&t.X, basis); err != nil || (!t.Y.Present() && t.Scale == nil) { // A long sum waits for its checks.
+		return err
+	}
+	return cmp.Or(p.checkOperand(&t.Y, basis), p.checkScalars(t.Scale, basis))
 }
 
 func (p *Params) checkNoise(n *Noise, basis Basis) error {
@@ -184,7 +206,7 @@ func (p *Params) checkNoise(n *Noise, basis Basis) error {
 	return p.checkScalars(n.Scale, basis)
 }
 
-func (p *Params) checkOperand(o Operand, basis Basis) error {
+func (p *Params) checkOperand(o *Operand, basis Basis) error {
 	if o.Polys.Buf == nil {
 		return checkLength("Galois elements without stored polynomials", len(o.Galois), 0)
 	}

@@ -13,6 +13,10 @@ type Form struct {
 	Lift  *Lift
 	// Coefficients omits the NTT, so that Noise and Lift stay coefficients.
 	Coefficients bool
+	// Leading, if not 0, confines Noise and Lift to so many first polynomials of dst.
+	Leading int
+	// Followed says that a call which needs the result comes at once, so a backend may start both together.
+	Followed bool
 }
 
 // Scalars holds a canonical factor for each prime, indexed like Params.Primes.
@@ -56,6 +60,17 @@ func Of(p Polys) Operand { return Operand{Polys: p} }
 
 // Present reports whether the operand is set.
 func (o Operand) Present() bool { return o.Polys.Buf != nil || o.Uniform != nil }
+
+// At is the operand that starts with polynomial m. A stored one has just that.
+func (o Operand) At(m int) Operand {
+	if o.Uniform == nil {
+		o.Polys = o.Polys.At(m)
+		return o
+	}
+	o.Uniform = new(*o.Uniform)
+	o.Uniform.First += uint64(m)
+	return o
+}
 
 // Index returns m for output k.
 func (o Operand) Index(k int) int { return k / max(o.Repeat, 1) }
@@ -143,7 +158,7 @@ type Lift struct {
 	Coefficients bool
 	Pre, Scale   Scalars
 	Repeat       int // 0 means 1
-	// Digits, if set, makes the source primes Digits[k mod len(Digits)] instead of Src.Basis.
+	// Digits, if set, makes the source primes Digits[k mod len(Digits)] instead of Src.Basis. They are disjoint.
 	Digits []Basis
 }
 

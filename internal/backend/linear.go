@@ -25,6 +25,9 @@ import (
 //
 // where R is the product of those primes of Src that Dst lacks: the division rescales too.
 // If Src has further pairs, each takes all baby steps too, and b counts on through those.
+//
+// A Src whose coefficients are far below P needs no digits, and says so by being over
+// Special too. Its baby steps have the one digit y₀ = Src[1], and "Src's primes" are the others.
 type Linear struct {
 	// Dst is two polynomials, and Src one or more pairs. They do not overlap.
 	Dst, Src Polys
@@ -43,6 +46,20 @@ type Linear struct {
 	Index [][]int
 }
 
+// Primes are those of Src outside Special.
+func (op *Linear) Primes() Basis { return op.Src.Basis &^ op.Special }
+
+// Small reports whether Src needs no digits.
+func (op *Linear) Small() bool { return op.Src.Basis.Covers(op.Special) }
+
+// BabyDigits counts the digits of a baby step.
+func (op *Linear) BabyDigits() int {
+	if op.Small() {
+		return 1
+	}
+	return len(op.Digits)
+}
+
 // Rotations counts the u_b.
 func (op *Linear) Rotations() int { return op.Src.Count / 2 * len(op.Baby) }
 
@@ -50,11 +67,15 @@ func (op *Linear) Rotations() int { return op.Src.Count / 2 * len(op.Baby) }
 const MaxSteps = 64
 
 // Step is a rotation σ: X → X^Galois, with its key as KeySwitch takes it, but for a
-// first half that is always stored. Galois 1 is the identity, and has no key.
+// first half that is always stored. Galois 1 without a key is the identity. Only a
+// baby step of a small Src has a key for Galois 1.
 type Step struct {
 	Galois uint64
 	Key    [2]Operand
 }
+
+// Identity reports whether the step changes nothing.
+func (s *Step) Identity() bool { return s.Galois == 1 && !s.Key[0].Present() && !s.Key[1].Present() }
 
 // Diagonals are polynomials in X^Run, as are all whose slots have period N/(2·Run).
 // Their entries come in runs of Run equal ones, so Run of them share the room of one:
@@ -83,17 +104,24 @@ func (p *Params) CheckInterleave(dst Diagonals, first int, src Polys) error {
 // CheckLinear checks the argument of Linear.
 func (p *Params) CheckLinear(op Linear) error {
 	basis := op.Src.Basis
-	err := cmp.Or(p.CheckView(op.Dst, 0), p.CheckView(op.Src, op.Dst.Basis), checkLength("polynomials", op.Dst.Count, 2),
+	if op.Small() {
+		basis = op.Primes()
+	}
+	if !basis.Covers(op.Dst.Basis) {
+		return fmt.Errorf("backend: a product over primes %#x lacks some of %#x", basis, op.Dst.Basis)
+	}
+	err := cmp.Or(p.CheckView(op.Dst, 0), p.CheckView(op.Src, 0), checkLength("polynomials", op.Dst.Count, 2),
 		checkLength("polynomials", op.Src.Count, op.Src.Count/2*2), p.checkDigits(op.Digits, basis, op.Special),
 		p.checkDiagonals(op.Diagonals, basis|op.Special), checkLength("rows of diagonals", len(op.Index), len(op.Giant)))
-	for _, steps := range [][]Step{op.Baby, op.Giant} {
+	for kind, steps := range [][]Step{op.Baby, op.Giant} {
+		digits, small := []int{op.BabyDigits(), len(op.Digits)}[kind], kind == 0 && op.Small()
 		if len(steps) < 1 || len(steps) > MaxSteps {
 			return fmt.Errorf("backend: %d baby or giant steps, outside 1 to %d", len(steps), MaxSteps)
 		}
 		for i := range steps {
-			if err = cmp.Or(err, p.checkGalois(steps[i].Galois)); steps[i].Galois != 1 {
-				err = cmp.Or(err, p.checkKey(&steps[i].Key, len(op.Digits), basis|op.Special), p.CheckView(steps[i].Key[0].Polys, 0))
-			} else if steps[i].Key[0].Present() || steps[i].Key[1].Present() {
+			if err = cmp.Or(err, p.checkGalois(steps[i].Galois)); steps[i].Galois != 1 || small {
+				err = cmp.Or(err, p.checkKey(&steps[i].Key, digits, basis|op.Special), p.CheckView(steps[i].Key[0].Polys, 0))
+			} else if !steps[i].Identity() {
 				return errors.New("backend: the identity takes no key")
 			}
 		}

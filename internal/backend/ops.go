@@ -2,12 +2,30 @@ package backend
 
 // Tensor sets Dst to (a₀b₀, a₀b₁ + a₁b₀, a₁b₁). A and B hold pairs of
 // polynomials, and Dst a triple for each pair of A. B has as many pairs, or one
-// for all. Dst overlaps neither.
+// for all. Dst overlaps no input.
 type Tensor struct {
 	Dst, A, B Polys
-	// Accumulate adds to Dst.
-	Accumulate bool
+	// More are further pairs like A and B, whose products are added.
+	More [][2]Polys
+	// Addends are added to the first two of each triple, and Constant, unless it is nil, to the first.
+	Addends  []Multiple
+	Constant Scalars
 }
+
+// Multiple is Scale times as many pairs as Tensor.A has.
+type Multiple struct {
+	Pairs Polys
+	Scale Scalars
+}
+
+// The most products of a Tensor, and the most addends.
+const (
+	MaxTensorProducts = 6
+	MaxTensorAddends  = 14
+)
+
+// Products lists A and B, and then More.
+func (op *Tensor) Products() [][2]Polys { return append([][2]Polys{{op.A, op.B}}, op.More...) }
 
 // KeySwitch sets, for each polynomial k of Src and h = 0, 1,
 //

@@ -34,16 +34,24 @@ func (r *ring) usableTerms(terms []backend.Term) (err error) {
 	return err
 }
 
-// eval works through a few polynomials at a time: enough rows to occupy every
-// worker, and few enough that their noise is still in cache for the last prime.
 func (r *ring) eval(dst backend.Polys, f *backend.Form) {
-	batch, addends, primes := dst.Count, 0, dst.Basis.Len()
-	if len(f.Noise) > 0 || f.Lift != nil {
-		batches := (dst.Count-1)/(1+12*(r.b.workers-1)/primes) + 1
-		batch, addends = (dst.Count-1)/batches+1, 1
+	leading := cmp.Or(f.Leading, dst.Count)
+	r.evalRange(dst, f, 0, leading)
+	if leading < dst.Count {
+		r.evalRange(dst, &backend.Form{Terms: f.Terms}, leading, dst.Count)
 	}
-	for first := 0; first < dst.Count; first += batch {
-		end := min(first+batch, dst.Count)
+}
+
+// evalRange works through a few polynomials at a time: enough rows to occupy every
+// worker, and few enough that their noise is still in cache for the last prime.
+func (r *ring) evalRange(dst backend.Polys, f *backend.Form, from, to int) {
+	batch, addends, primes := to-from, 0, dst.Basis.Len()
+	if len(f.Noise) > 0 || f.Lift != nil {
+		batches := (batch-1)/(1+12*(r.b.workers-1)/primes) + 1
+		batch, addends = (batch-1)/batches+1, 1
+	}
+	for first := from; first < to; first += batch {
+		end := min(first+batch, to)
 		noise := r.prepareNoise(f.Noise, first, end)
 		var lifts []lifted
 		if f.Lift != nil {

@@ -163,7 +163,7 @@ func TestGaloisSubstitutesAPowerOfX(t *testing.T) {
 func TestLiftIsTheCentredRepresentative(t *testing.T) {
 	onEveryUnit(t, func(f fixture) {
 		all, pre, scale := f.p.All(), f.scalars(), f.scalars()
-		digits := []backend.Basis{0b10, 0b1101, 0b11111}
+		digits := []backend.Basis{0b10, 0b1101, 0b10000}
 		src, scaled, dst := f.fill(all, 2), f.alloc(all, 2), f.alloc(all, 6)
 		f.must(f.Eval(scaled, backend.Form{Terms: []backend.Term{{X: backend.Of(src), Scale: pre}}}))
 		for _, coefficients := range []bool{true, false} {

@@ -28,7 +28,7 @@ func (r *ring) Linear(op backend.Linear) error {
 	if err != nil {
 		return err
 	}
-	basis, all := op.Src.Basis, op.Src.Basis|op.Special
+	basis, all := op.Primes(), op.Src.Basis|op.Special
 	sums := r.babySteps(&op)
 	defer sums.Free()
 	lowered, raised := r.alloc(basis, 1), r.alloc(all, 2)
@@ -59,9 +59,12 @@ func (r *ring) Linear(op backend.Linear) error {
 // the rotated ciphertexts never exist as a whole.
 func (r *ring) babySteps(op *backend.Linear) backend.Polys {
 	all := op.Src.Basis | op.Special
-	digits, sums := r.alloc(all, op.Src.Count/2*len(op.Digits)), r.alloc(all, 2*len(op.Giant))
-	defer digits.Free()
-	r.eval(digits, &backend.Form{Lift: &backend.Lift{Src: op.Src.Every(1, 2), Repeat: len(op.Digits), Digits: op.Digits}})
+	digits, sums := op.Src.Every(1, 2), r.alloc(all, 2*len(op.Giant))
+	if !op.Small() {
+		digits = r.alloc(all, op.Src.Count/2*len(op.Digits))
+		defer digits.Free()
+		r.eval(digits, &backend.Form{Lift: &backend.Lift{Src: op.Src.Every(1, 2), Repeat: len(op.Digits), Digits: op.Digits}})
+	}
 	r.eachRow(sums.At(0), func(_, _, i int) {
 		s, rotated := newSum(r.moduli[i], r.n), r.b.take((2*op.Rotations()+1)*r.n)
 		for b := range op.Rotations() {
@@ -89,7 +92,7 @@ func (r *ring) babySteps(op *backend.Linear) backend.Polys {
 // babyStep sets dst to u_b[h] modulo prime i.
 func (r *ring) babyStep(s *sum, dst, scratch []uint64, op *backend.Linear, digits backend.Polys, b, h, i int) {
 	pair, step, special := b/len(op.Baby), &op.Baby[b%len(op.Baby)], r.p.Product(op.Special, s.m.q)
-	identity := step.Galois == 1
+	identity := step.Identity()
 	if identity {
 		scratch = dst
 	}
@@ -97,9 +100,9 @@ func (r *ring) babyStep(s *sum, dst, scratch []uint64, op *backend.Linear, digit
 		if special != 0 && (identity || h == 0) {
 			s.addScaled(r.row(op.Src, 2*pair+h, i)[at:], special)
 		}
-		for d := 0; !identity && d < len(op.Digits); d++ {
+		for d := 0; !identity && d < op.BabyDigits(); d++ {
 			spare, _ := s.room()
-			s.addProduct(r.row(digits, pair*len(op.Digits)+d, i)[at:], r.chunk(s, spare, &step.Key[h], d, i, at))
+			s.addProduct(r.row(digits, pair*op.BabyDigits()+d, i)[at:], r.chunk(s, spare, &step.Key[h], d, i, at))
 		}
 		s.flush(scratch[at:])
 	}

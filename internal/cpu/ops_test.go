@@ -16,11 +16,12 @@ import (
 func TestTensorAndDotEqualBigIntegers(t *testing.T) {
 	onEveryUnit(t, func(f fixture) {
 		a, b, dst := f.fill(f.p.All(), 4), f.fill(f.p.All(), 2), f.alloc(0b1111, 6)
-		f.must(f.Tensor(backend.Tensor{Dst: dst, A: a, B: b}))
-		f.must(f.Tensor(backend.Tensor{Dst: dst, A: a, B: b, Accumulate: true}))
+		scale, constant := f.scalars(), f.scalars()
+		f.must(f.Tensor(backend.Tensor{Dst: dst, A: a, B: b, More: [][2]backend.Polys{{a, b}}, Addends: []backend.Multiple{{Pairs: a, Scale: scale}}, Constant: constant}))
 		f.expect(dst, func(k, i, j int) *big.Int {
 			product := func(x, y int) *big.Int { return times(big.NewInt(2), f.at(a, k/3*2+x, i, j), f.at(b, y, i, j)) }
-			return []*big.Int{product(0, 0), plus(product(0, 1), product(1, 0)), product(1, 1)}[k%3]
+			addend := func(h int) *big.Int { return times(number(scale[i]), f.at(a, k/3*2+h, i, j)) }
+			return []*big.Int{plus(product(0, 0), addend(0), number(constant[i])), plus(product(0, 1), product(1, 0), addend(1)), product(1, 1)}[k%3]
 		})
 
 		out := make([]uint64, 4*len(f.p.Primes))

@@ -8,26 +8,34 @@ import (
 )
 
 func (r *ring) Tensor(op backend.Tensor) error {
-	if err := cmp.Or(r.p.CheckTensor(op), r.usable(op.Dst, op.A, op.B)); err != nil {
+	products, err := op.Products(), cmp.Or(r.p.CheckTensor(op), r.usable(op.Dst))
+	for _, factors := range products {
+		err = cmp.Or(err, r.usable(factors[:]...))
+	}
+	for _, m := range op.Addends {
+		err = cmp.Or(err, r.usable(m.Pairs))
+	}
+	if err != nil {
 		return err
 	}
 	r.eachRow(op.Dst.Every(0, 3), func(_, k, i int) {
 		s := newSum(r.moduli[i], r.n)
 		defer s.release()
-		var a, b [2][]uint64
-		for h := range 2 {
-			a[h], b[h] = r.row(op.A, 2*k+h, i), r.row(op.B, (2*k+h)%op.B.Count, i)
-		}
+		part := func(pairs backend.Polys, h int) []uint64 { return r.row(pairs, (2*k+h)%pairs.Count, i) }
 		for at := 0; at < r.n; at += s.n {
 			for degree := range 3 {
-				dst := r.row(op.Dst, 3*k+degree, i)[at:]
-				for h := max(degree-1, 0); h <= min(degree, 1); h++ {
-					s.addProduct(a[h][at:], b[degree-h][at:])
+				for _, factors := range products {
+					for h := max(degree-1, 0); h <= min(degree, 1); h++ {
+						s.addProduct(part(factors[0], h)[at:], part(factors[1], degree-h)[at:])
+					}
 				}
-				if op.Accumulate {
-					s.addScaled(dst, 1)
+				for n := 0; degree < 2 && n < len(op.Addends); n++ {
+					s.addScaled(part(op.Addends[n].Pairs, degree)[at:], op.Addends[n].Scale.At(i))
 				}
-				s.flush(dst)
+				if degree == 0 && op.Constant != nil {
+					s.addConstant(op.Constant[i])
+				}
+				s.flush(r.row(op.Dst, 3*k+degree, i)[at:])
 			}
 		}
 	})

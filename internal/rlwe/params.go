@@ -26,6 +26,9 @@ type Literal struct {
 	// removes Step primes, and leaves at least Base.
 	Scale      float64
 	Base, Step int
+	// DigitSizes counts the primes in each digit of a key switch, from the first prime on. Further digits have as
+	// many as P. No digit should be much larger than P, but one can hold more primes if they are smaller.
+	DigitSizes []int
 	// Bootstrap is nil unless the set serves CKKS bootstrapping.
 	Bootstrap *Bootstrap
 }
@@ -75,6 +78,9 @@ func NewParams(l Literal) (*Params, error) {
 	primes := slices.Concat(l.Q, l.P, l.T)
 	p := &Params{Literal: l, N: 1 << l.LogN, ratios: map[ratio]backend.Scalars{}}
 	id := fmt.Appendf(nil, "%d %x %x", l.LogN, l.Q, l.P)
+	if len(l.DigitSizes) > 0 {
+		id = fmt.Append(id, l.DigitSizes)
+	}
 	sum := sha256.Sum256(id)
 	copy(p.ID[:], sum[:])
 	if len(l.T) > 0 && len(l.P) > 0 {
@@ -144,8 +150,11 @@ func (p *Params) auxiliaryCount(level int, t uint64) int {
 // Digits splits a level's primes into groups as long as P, which must not be empty.
 func (p *Params) Digits(level int) []backend.Basis {
 	digits := make([]backend.Basis, 0, level/len(p.P)+1)
-	for from := 0; from <= level; from += len(p.P) {
-		digits = append(digits, backend.Span(from, min(from+len(p.P), level+1)))
+	for from, size := 0, 0; from <= level; from += size {
+		if size = len(p.P); len(digits) < len(p.DigitSizes) {
+			size = p.DigitSizes[len(digits)]
+		}
+		digits = append(digits, backend.Span(from, min(from+size, level+1)))
 	}
 	return digits
 }

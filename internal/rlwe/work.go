@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/witan-fhe/witan/internal/backend"
 )
@@ -24,7 +25,17 @@ type Work struct {
 	*Ring
 	err   error
 	owned []owned
+	few   [3]owned // the start of owned
+	terms *termSpace
 }
+
+// termSpace spares a short call the allocation of its terms, which would take as long as the rest of its work on the host.
+type termSpace struct {
+	terms [48]backend.Term
+	used  int
+}
+
+var termSpaces = sync.Pool{New: func() any { return new(termSpace) }}
 
 type owned struct {
 	polys        backend.Polys
@@ -32,7 +43,11 @@ type owned struct {
 }
 
 // Begin starts a sequence.
-func (r *Ring) Begin() *Work { return &Work{Ring: r, owned: make([]owned, 0, 6)} }
+func (r *Ring) Begin() *Work {
+	w := &Work{Ring: r}
+	w.owned = w.few[:0]
+	return w
+}
 
 // End frees the scratch memory, and after an error the results too.
 func (w *Work) End() error {
@@ -45,7 +60,12 @@ func (w *Work) End() error {
 			o.polys.Free()
 		}
 	}
-	w.owned = nil
+	if s := w.terms; s != nil {
+		clear(s.terms[:s.used])
+		s.used = 0
+		termSpaces.Put(s)
+	}
+	w.owned, w.terms = nil, nil
 	return w.err
 }
 
@@ -155,11 +175,33 @@ func (r *Ring) Erase(p backend.Polys) {
 	}
 }
 
-// Terms returns a term for each addend.
+// Room returns no terms, with room for n. They last until End.
+func (w *Work) Room(n int) []backend.Term {
+	if w.terms == nil {
+		w.terms = termSpaces.Get().(*termSpace)
+	}
+	s := w.terms
+	if s.used+n > len(s.terms) {
+		return make([]backend.Term, 0, n)
+	}
+	s.used += n
+	return s.terms[s.used-n : s.used-n : s.used]
+}
+
+// Terms returns a term for each addend, with room for one more.
 func Terms(addends ...backend.Polys) []backend.Term {
-	terms := make([]backend.Term, len(addends), len(addends)+1)
-	for i, p := range addends {
-		terms[i].X.Polys = p
+	return termsIn(make([]backend.Term, 0, len(addends)+1), addends)
+}
+
+// Terms is the same in memory that lasts until End.
+func (w *Work) Terms(addends ...backend.Polys) []backend.Term {
+	return termsIn(w.Room(len(addends)+1), addends)
+}
+
+func termsIn(room []backend.Term, addends []backend.Polys) []backend.Term {
+	terms := room[:len(addends)]
+	for i := range addends {
+		terms[i].X.Polys = addends[i]
 	}
 	return terms
 }

@@ -34,13 +34,24 @@ var (
 	cards   = map[int]*card{}
 )
 
-// driver is a stream on a card.
+// driver is a stream on a card, and a second one for work that runs aside.
 type driver struct {
 	*card
-	stream cu.Stream
-	// The stream writes the number of each Sync to synced.
-	synced kernels.Memory
-	syncs  uint32
+	main, side lane
+	// joined marks the end of the side's work, for the main stream to wait for.
+	joined cu.Event
+	// ended is pinned memory and counters device memory, each with a word for each lane.
+	ended, counters kernels.Memory
+	queue           queue
+}
+
+// lane is a stream. A last kernel signals the end of its work: it counts on the device, and copies the count to the host.
+type lane struct {
+	stream  cu.Stream
+	signal  kernels.SignalArgs
+	signals uint32 // so far
+	// busy says that it has had work since the last wait, and signalled that a signal came last.
+	busy, signalled bool
 }
 
 // Open returns a new stream on the given device.
@@ -55,20 +66,30 @@ func Open(ordinal int) (kernels.Driver, error) {
 		cards[ordinal] = c
 	}
 	d := &driver{card: cards[ordinal]}
-	err := d.within(func() (err error) {
-		if d.synced, err = pin(4); err != nil {
-			return err
-		}
-		clear(d.synced.Host)
-		if d.stream, err = cu.MakeStream(cu.NonBlocking); err != nil {
-			return errors.Join(err, d.Free(d.synced))
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot make a stream on the %s: %w", d.name, err)
+	if err := d.within(d.open); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot make a stream on the %s: %w", d.name, err), d.Close())
 	}
 	return d, nil
+}
+
+func (d *driver) open() (err error) {
+	if d.ended, err = pin(8); err != nil {
+		return err
+	}
+	clear(d.ended.Host)
+	if d.counters, err = d.Alloc(8, false); err != nil {
+		return err
+	}
+	for i, l := range []*lane{&d.main, &d.side} {
+		l.signal = kernels.SignalArgs{Count: d.counters.Address + kernels.Address(4*i), Host: d.ended.Address + kernels.Address(4*i)}
+		if l.stream, err = cu.MakeStream(cu.NonBlocking); err != nil {
+			return err
+		}
+	}
+	if d.joined, err = cu.MakeEvent(cu.DisableTiming); err != nil {
+		return err
+	}
+	return cu.MemcpyHtoD(cu.DevicePtr(d.counters.Address), unsafe.Pointer(&d.ended.Host[0]), 8)
 }
 
 func newCard(ordinal int) (*card, error) {
@@ -156,4 +177,20 @@ func (c *card) Free(m kernels.Memory) error {
 	})
 }
 
-func (d *driver) Close() error { return errors.Join(d.within(d.stream.Destroy), d.Free(d.synced)) }
+func (d *driver) Close() error {
+	err := d.forgetGraphs()
+	for _, l := range []*lane{&d.main, &d.side} {
+		if l.stream != (cu.Stream{}) {
+			err = errors.Join(err, d.within(l.stream.Destroy))
+		}
+	}
+	if d.joined != (cu.Event{}) {
+		err = errors.Join(err, d.within(func() error { return cu.DestroyEvent(&d.joined) }))
+	}
+	for _, m := range []kernels.Memory{d.ended, d.counters} {
+		if m.Size > 0 {
+			err = errors.Join(err, d.Free(m))
+		}
+	}
+	return err
+}

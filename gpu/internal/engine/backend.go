@@ -1,8 +1,8 @@
 // Package engine implements the backend interface by launching kernels. It is pure
 // Go: a kernels.Driver runs them, on a card or, in tests, on the host.
 //
-// All work goes to one stream, under one lock. So memory can return to the pool
-// as soon as the last kernel that uses it is queued.
+// All work takes effect in order, and is queued under one lock. So memory can return
+// to the pool as soon as the last kernel that uses it is queued.
 package engine
 
 import (
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/witan-fhe/witan/gpu/internal/kernels"
@@ -26,30 +27,46 @@ type Options struct {
 
 // tuning holds the thresholds between ways to compute the same bits.
 type tuning struct {
-	// fuseWork is the most butterflies that a lift may repeat to save a launch,
-	// and fusePrimes the most source primes, which it takes one after another.
-	fuseWork, fusePrimes int
-	// spreadPrimes is the fewest source primes for which a lift into few rows gets a launch of its own.
-	spreadPrimes int
+	// stripWork is the most entries, of sources and targets, that a lift takes in one launch.
+	stripWork int
 	// redrawWork is the most random coefficients that a lift may draw again to save a launch.
 	redrawWork int
+	// spreadWork is the most entries for which a lift from several primes gives each a thread.
+	spreadWork int
+	// keptTenths is how much of the uniform halves of a matrix's keys stays on a card that has room.
+	keptTenths int
+	// shareWarps is the fewest warps for each multiprocessor that a share keeps when it gives each several polynomials.
+	shareWarps int
+	// denseBlocks is the most blocks for each multiprocessor at which a form takes fewer registers to run in one wave.
+	denseBlocks int
+	// keptBytes is how much of a result the L2 cache can keep while larger operands pass through it.
+	keptBytes int
+	// manyBlocks is the fewest blocks for each multiprocessor that a lift from several primes keeps when it gives each more targets.
+	manyBlocks int
+	// fineChunks is the most chunks for each multiprocessor at which a row pass gives each to a group of threads.
+	fineChunks int
 	// fewTiles is the most tiles for each multiprocessor at which a column pass halves them.
 	fewTiles int
 	// smallBlocks is the fewest blocks for each multiprocessor that a lift of small noise keeps when it gives each several primes.
 	smallBlocks int
 	// busyBlocks is the fewest blocks for each multiprocessor at which a key switch of few digits takes small ones.
 	busyBlocks int
+	// busyWarps is the fewest chunks for each multiprocessor at which a key switch gives each to one warp.
+	busyWarps int
 	// scratchBytes bounds the scratch memory of a batch of key switches.
 	scratchBytes int
 	// bounceBytes is the pinned memory that other host memory is copied through.
 	bounceBytes int
 	// looseBytes is the least request that the pool serves with a larger block.
 	looseBytes int64
+	// tableBytes bounds the cache of tables. It holds those of a bootstrapping.
+	tableBytes int64
 }
 
 var defaultTuning = tuning{
-	fuseWork: 2_000_000, fusePrimes: 3, spreadPrimes: 6, redrawWork: 400_000,
-	fewTiles: 3, smallBlocks: 16, busyBlocks: 3, scratchBytes: 256 << 20, bounceBytes: 8 << 20, looseBytes: 4 << 20,
+	stripWork: 1_000_000, redrawWork: 400_000, spreadWork: 32 * 2048, keptTenths: 8, shareWarps: 32, denseBlocks: 7, keptBytes: 20 << 20,
+	manyBlocks: 2, fineChunks: 4, busyWarps: 40,
+	fewTiles: 3, smallBlocks: 16, busyBlocks: 3, scratchBytes: 256 << 20, bounceBytes: 8 << 20, looseBytes: 4 << 20, tableBytes: 32 << 20,
 }
 
 const junkWord = 0xfeedfacecafebeef
@@ -65,8 +82,9 @@ type Backend struct {
 
 	// The garbage collector reports lost buffers under a lock of its own, because
 	// an operation that is short of memory waits for it.
-	lostMu sync.Mutex
-	lost   []kernels.Memory
+	lostMu  sync.Mutex
+	lost    []kernels.Memory
+	anyLost atomic.Bool
 
 	mu      sync.Mutex
 	closed  bool
@@ -79,20 +97,28 @@ type Backend struct {
 	staged  []kernels.Memory
 	bounce  bounce
 	tables  tableCache
+	draws   keptDraws
+	recent  recent
 	busy    bool // kernels were launched since the last wait
+	waiting bool // the last operation's kernels wait for the next one's
 	fence   bool // the last kernel wrote a table
-	args    *[256]uint64
+	args    *[kernels.MaxArgs / 8]uint64
 
 	// The state of the operation that holds mu. After its first error it launches
 	// nothing more, so its steps need not check.
 	err     error
 	scratch []kernels.Memory
 	using   []*buffer
+	// passed is scratch memory that it left to earlier operations, and outputs are the buffers that it writes, if it is a form.
+	passed  []kernels.Memory
+	outputs []*buffer
+	// launched says that it has queued kernels, and followed that they may wait for those of the next one.
+	launched, followed bool
 }
 
 // New returns a backend that owns the driver.
 func New(driver kernels.Driver, o Options) *Backend {
-	b := &Backend{driver: driver, limits: driver.Limits(), junk: o.Junk, tuning: defaultTuning, rings: map[*backend.Params]*ring{}, args: new([256]uint64)}
+	b := &Backend{driver: driver, limits: driver.Limits(), junk: o.Junk, tuning: defaultTuning, rings: map[*backend.Params]*ring{}, args: new([kernels.MaxArgs / 8]uint64)}
 	b.device = pool{b: b, limit: o.Limit}
 	b.host = pool{b: b, pinned: true}
 	b.staging = pool{b: b, pinned: true}
@@ -157,15 +183,32 @@ func (b *Backend) do(invalid error, operation func()) error {
 	b.collect()
 	b.trimTables()
 	operation()
+	b.flush()
 	b.freeScratch(0)
+	b.device.putAll(b.passed)
 	clear(b.using)
-	b.using = b.using[:0]
+	clear(b.outputs)
+	b.using, b.passed, b.outputs, b.followed = b.using[:0], b.passed[:0], b.outputs[:0], false
 	return b.err
 }
 
 func (b *Backend) fail(err error) {
 	if b.err == nil {
 		b.err = err
+	}
+}
+
+// flush starts the operation's kernels, even after an error, unless they are to go with the next one's.
+func (b *Backend) flush() {
+	if !b.launched {
+		return
+	}
+	aside := b.runsAside() && !b.waiting
+	if b.launched, b.waiting = false, b.followed && b.err == nil; b.waiting {
+		return
+	}
+	if err := b.driver.Flush(aside); err != nil {
+		b.fail(fmt.Errorf("cuda: %w", err))
 	}
 }
 
@@ -179,7 +222,8 @@ func (b *Backend) wait() {
 			return
 		}
 	}
-	b.busy, b.bounce.used = false, 0
+	b.busy, b.launched, b.waiting, b.bounce.used = false, false, false, 0
+	b.recent.forget()
 }
 
 // launch queues a kernel. T is the kernel's argument struct.
@@ -189,7 +233,8 @@ func launch[T any](b *Backend, l kernels.Launch, args *T) {
 	}
 	bytes := asBytes(b.args[:])[:unsafe.Sizeof(*args)]
 	copy(bytes, unsafe.Slice((*byte)(unsafe.Pointer(args)), len(bytes)))
-	l.Fence, b.fence, b.busy = b.fence, false, true
+	l.Fence, b.fence, b.busy, b.launched = b.fence, false, true, true
+	b.recent.unknown = b.recent.unknown || l.Fence // A table is on its way.
 	if err := b.driver.Launch(l, bytes); err != nil {
 		b.err = fmt.Errorf("cuda: %w", err)
 	}

@@ -59,12 +59,17 @@ func (b *Backend) lose(m kernels.Memory) {
 	b.lostMu.Lock()
 	defer b.lostMu.Unlock()
 	b.lost = append(b.lost, m)
+	b.anyLost.Store(true)
 }
 
 // collect recycles the buffers that became unreachable without being freed.
 func (b *Backend) collect() {
+	if !b.anyLost.Load() {
+		return
+	}
 	b.lostMu.Lock()
 	defer b.lostMu.Unlock()
+	b.anyLost.Store(false)
 	for _, m := range b.lost {
 		b.recycle(m)
 	}

@@ -21,8 +21,9 @@ func large() bool { return !testing.Short() && (onCard || os.Getenv("WITAN_LONG"
 var tunings = map[string]tuning{
 	"default":  defaultTuning,
 	"integers": defaultTuning, // on a card with slow FP64
-	"fused":    {fuseWork: math.MaxInt, fusePrimes: 64, spreadPrimes: 65, redrawWork: math.MaxInt, scratchBytes: 256 << 20, bounceBytes: 8 << 20},
-	"apart":    {fuseWork: -1, spreadPrimes: 2, fewTiles: 1 << 20, smallBlocks: 1 << 20, busyBlocks: 1 << 20, scratchBytes: 1, bounceBytes: 512 << 10},
+	"fused":    {stripWork: math.MaxInt, redrawWork: math.MaxInt, keptTenths: 10, fineChunks: 1 << 20, shareWarps: 1 << 20, busyWarps: 1 << 20, scratchBytes: 256 << 20, bounceBytes: 8 << 20, tableBytes: 4 << 20},
+	"apart":    {denseBlocks: 1 << 20, manyBlocks: 1 << 20, spreadWork: 1024, shareWarps: 1 << 20, keptBytes: 64 << 10, fewTiles: 1 << 20, smallBlocks: 1 << 20, busyBlocks: 1 << 20, busyWarps: 1 << 20, scratchBytes: 1, bounceBytes: 512 << 10, tableBytes: 4 << 20},
+	"large":    {scratchBytes: 256 << 20, bounceBytes: 8 << 20, tableBytes: 4 << 20},
 }
 
 func TestOperationsEqualTheCPU(t *testing.T) {
@@ -45,7 +46,7 @@ func TestOperationsEqualTheCPU(t *testing.T) {
 				t.Parallel()
 				b := newTwin(t)
 				b.tuning, b.limits.SlowDoubles = tuning, slow
-				r := newRandom(t, b, p, uint64(tuning.fusePrimes))
+				r := newRandom(t, b, p, uint64(name[0]))
 				for i := range rounds * len(operations) {
 					if err := r.run(i); err != nil {
 						t.Fatalf("operation %d (%s): %v", i, operations[i%len(operations)].name, err)

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/witan-fhe/witan/gpu/internal/kernels"
 	"github.com/witan-fhe/witan/internal/backend"
 )
@@ -9,7 +12,12 @@ import (
 // source: noise draws integers, lift starts their transform, and eval ends it and
 // adds the terms. What exceeds one launch's arguments is summed beforehand.
 func (r *ring) Eval(dst backend.Polys, form backend.Form) error {
-	return r.b.do(r.p.CheckForm(dst, form), func() { r.eval(r.resolve(dst), dst.Buf, form, false) })
+	return r.b.do(r.p.CheckForm(dst, form), func() {
+		to := r.resolve(dst)
+		r.b.writes(dst.Buf)
+		r.b.followed = form.Followed
+		r.eval(to, dst.Buf, form, false)
+	})
 }
 
 // eval sets dst to the form, and if invert, starts its inverse transform.
@@ -19,19 +27,18 @@ func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form, invert 
 		return
 	}
 	var args kernels.EvalArgs
-	terms := form.Terms
+	terms, leading := form.Terms, cmp.Or(form.Leading, dst.count())
 
 	// dst may be an operand, so only the last launch may write to it.
 	var partial polys
-	for len(terms)+int(args.TermCount) > kernels.MaxTerms || len(form.Noise) > kernels.MaxNoise {
+	for terms = r.addTerms(&args, terms, dst); len(terms) > 0 || len(form.Noise) > kernels.MaxNoise; terms = r.addTerms(&args, terms, dst) {
 		if partial.Count == 0 {
 			partial = r.borrow(dst.basis, dst.count())
 		}
 		if len(form.Noise) > kernels.MaxNoise {
-			r.startIntegers(&args, r.borrow(dst.basis, dst.count()), backend.Form{Noise: form.Noise[:kernels.MaxNoise], Coefficients: form.Coefficients})
+			r.startIntegers(&args, r.borrow(dst.basis, leading), backend.Form{Noise: form.Noise[:kernels.MaxNoise], Coefficients: form.Coefficients})
 			form.Noise = form.Noise[kernels.MaxNoise:]
 		}
-		terms = r.addTerms(&args, terms)
 		r.launchEval(partial, &args)
 		if args.Start != kernels.FromZero {
 			r.erase(args.Src)
@@ -39,20 +46,20 @@ func (r *ring) eval(dst polys, dstBuf backend.Buffer, form backend.Form, invert 
 		args = kernels.EvalArgs{TermCount: 1}
 		args.Terms[0].X = kernels.Operand{Kind: kernels.Stored, Repeat: 1, Polys: partial.View}
 	}
-	r.addTerms(&args, terms)
 	args.Invert = flag(invert)
 	if !integers {
 		r.launchEval(dst, &args)
 		return
 	}
 
-	inPlace := !dst.onHost && !reads(terms, dstBuf)
-	half := dst
+	inPlace := !dst.onHost && !reads(form.Terms, dstBuf)
+	half := r.slice(dst, 0, leading)
 	if !inPlace {
-		half = r.borrow(dst.basis, dst.count())
+		half = r.borrow(dst.basis, leading)
 	}
 	r.startIntegers(&args, half, form)
-	switch more := args.TermCount > 0 || args.Wipes != [2]kernels.Wipe{} || invert; {
+	args.Each = uint16(r.sharesEach(dst, &args, &form))
+	switch more := args.TermCount > 0 || args.SummandCount > 0 || leading < dst.count() || args.Wipes != [2]kernels.Wipe{} || invert; {
 	case more || (form.Coefficients && !inPlace):
 		r.launchEval(dst, &args)
 	case !form.Coefficients:
@@ -82,36 +89,60 @@ func (r *ring) startIntegers(args *kernels.EvalArgs, half polys, form backend.Fo
 		args.Start = kernels.FromCanonical
 	}
 	lift := kernels.LiftArgs{Transform: uint64(flag(!form.Coefficients))}
+	var s *source
 	if form.Lift != nil {
-		args.Wipes[1] = r.liftSource(&lift, half, form.Lift)
-		if len(form.Noise) == 0 && len(form.Lift.Digits) == 0 && r.spread(half, &lift, form.Lift.Src.Basis) {
-			return
-		}
+		s = new(source)
+		*s, args.Wipes[1] = r.liftSource(&lift, half, &form)
 	}
-	if n := form.Noise; len(n) == 1 && n[0].Distribution != backend.Flood && r.redraws(half) {
+	if n := form.Noise; len(n) == 1 && n[0].Distribution != backend.Flood && r.redraws(half, s) {
 		lift.Redraw, lift.Noise[0] = r.noise(&n[0])
 		lift.NoiseCount = 1
 	} else if len(n) > 0 {
 		args.Wipes[0] = r.drawNoise(&lift, half.count(), form.Noise)
 	}
-	r.launchLift(half, &lift)
-}
-
-// redraws reports whether a lift into dst is so small that it should draw its random integers anew for each prime.
-func (r *ring) redraws(dst polys) bool {
-	return dst.count()*dst.basis.Len()*r.n <= r.b.tuning.redrawWork
+	r.launchLift(half, &lift, s)
+	args.Early = 1
 }
 
 // addTerms adds as many terms as fit, and returns the others.
-func (r *ring) addTerms(args *kernels.EvalArgs, terms []backend.Term) []backend.Term {
-	for ; len(terms) > 0 && args.TermCount < kernels.MaxTerms; terms = terms[1:] {
-		t, out := &terms[0], &args.Terms[args.TermCount]
+func (r *ring) addTerms(args *kernels.EvalArgs, terms []backend.Term, dst polys) []backend.Term {
+	var room [kernels.MaxTerms * kernels.SummandsPerTerm]kernels.View
+	summands := room[:0]
+	for ; len(terms) > 0; terms = terms[1:] {
+		t, free := &terms[0], len(args.Summands())-len(summands)
+		if count := summandCount(t, dst); count > 0 && count <= math.MaxUint16 && free > 0 && (len(summands) == 0 || count == int(args.Summed)) {
+			summands, args.Summed = append(summands, r.summand(t.X.Polys)), uint16(count)
+			continue
+		}
+		if free < kernels.SummandsPerTerm {
+			break
+		}
+		out := &args.Terms[args.TermCount]
 		out.X, out.Y = r.operand(&t.X), r.operand(&t.Y)
 		out.Scale, out.Negate = r.scalars(t.Scale), flag(t.Negate)
 		out.Only, out.OnlyCount = words(r, t.Only), uint32(len(t.Only))
 		args.TermCount++
 	}
+	args.SummandCount = uint16(copy(args.Summands(), summands))
 	return terms
+}
+
+// summandCount returns n if the term just adds stored polynomials to the first n of dst, and else 0.
+func summandCount(t *backend.Term, dst polys) (n int) {
+	if !isPlain(&t.X, dst) || t.Y.Present() || t.Scale != nil || t.Negate {
+		return 0
+	}
+	for k := range dst.count() {
+		switch {
+		case len(t.Only) == 0:
+			return dst.count()
+		case n == k && t.Only[k%len(t.Only)].Covers(dst.basis):
+			n++
+		case t.Only[k%len(t.Only)]&dst.basis != 0:
+			return 0
+		}
+	}
+	return n
 }
 
 func (r *ring) operand(o *backend.Operand) kernels.Operand {
@@ -135,7 +166,42 @@ func (r *ring) launchEval(dst polys, args *kernels.EvalArgs) {
 	if args.Dst[0].Base == 0 {
 		args.Dst[0] = dst.View
 	}
-	launch(r.b, r.rowLaunch(kernels.Eval, dst), args)
+	l := r.rowLaunch(kernels.Eval, dst)
+	switch blocks := ceilDiv(l.X*l.Y, r.b.limits.Processors); {
+	case args.Each > 0:
+		l = r.rowLaunch(kernels.EvalShares, r.slice(dst, 0, dst.count()/int(args.Each)))
+	case r.isSmall(dst):
+		l = r.fineLaunch(kernels.EvalFine, dst, int(args.TermCount))
+	case blocks > 6 && blocks <= r.b.tuning.denseBlocks:
+		l.Kernel = kernels.EvalDense
+	}
+	launch(r.b, l, args)
+}
+
+// sharesEach returns how many polynomials a warp of eval_shares should take, or 0 if the form does not suit that kernel.
+func (r *ring) sharesEach(dst polys, args *kernels.EvalArgs, form *backend.Form) int {
+	first := &args.Terms[0]
+	if args.Start != kernels.FromHalfway || args.Invert != 0 || args.SummandCount > 0 || args.TermCount == 0 || form.Leading != 0 ||
+		first.X.Kind != kernels.Stored || first.X.Polys.Count > 1 || first.X.Repeat > 1 || first.Y.Kind < kernels.Uniform || first.Y.Repeat > 1 || first.OnlyCount > 0 {
+		return 0
+	}
+	// The Galois element must stay the same for each run of polynomials.
+	elements := form.Terms[0].X.Galois
+	suits := func(each int) bool {
+		for k := 1; len(elements) > 0 && k < dst.count(); k++ {
+			if k%each != 0 && elements[k%len(elements)] != elements[(k-1)%len(elements)] {
+				return false
+			}
+		}
+		return dst.count()%each == 0
+	}
+	each := min(dst.count(), math.MaxUint16, r.chunks(dst)/max(r.b.tuning.shareWarps*r.b.limits.Processors, 1))
+	for ; each > 1; each-- {
+		if suits(each) {
+			return each
+		}
+	}
+	return 0
 }
 
 func (r *ring) noise(n *backend.Noise) (kernels.Draw, kernels.Integers) {

@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"math"
+
 	"github.com/witan-fhe/witan/gpu/internal/kernels"
 	"github.com/witan-fhe/witan/internal/backend"
 )
 
-// divisor is P, 1/P, −1/P and 2^64/P, for a product P of primes. Modulo those primes, P counts as 1.
-type divisor struct{ product, plus, minus, raised backend.Scalars }
+// divisor is P, 1/P, −1/P, 2^64/P and −2^64·P, for a product P of primes. Modulo those primes, P counts as 1.
+type divisor struct{ product, plus, minus, raised, minusRaised backend.Scalars }
 
 func (r *ring) KeySwitch(op backend.KeySwitch) error {
 	return r.b.do(r.p.CheckKeySwitch(op), func() {
@@ -53,8 +55,8 @@ func (r *ring) keySwitch(dst [2]kernels.View, src polys, args *kernels.KeySwitch
 	extended := r.decompose(src, op.Digits, op.Special)
 	kept, special := op.Dst[0].Basis, r.divisor(op.Special)
 	sums := r.borrow(extended.basis, 2*src.count())
-	args.Src, args.Divide, args.Special, args.Gone = src.View, r.scalars(special.raised), uint64(op.Special), uint64(sums.basis&^kept)
-	r.launchKeySwitch(args, sums, extended)
+	args.Src, args.Special, args.Gone = src.View, uint64(op.Special), uint64(sums.basis&^kept)
+	r.launchKeySwitch(args, special, sums, extended)
 
 	// Over the ciphertext's primes, the sums are divided by P already.
 	var pre, scale backend.Scalars
@@ -73,9 +75,9 @@ func (r *ring) decompose(src polys, digits []backend.Basis, special backend.Basi
 	all := src.basis | special
 	half, extended := r.borrow(src.basis, src.count()), r.borrow(all, src.count()*len(digits))
 	r.inverseRows(half, src)
-	up := kernels.LiftArgs{Transform: 1, Source: r.source(extended, half, r.extension(all, digits, nil, nil, true), len(digits), true, true)}
-	up.Source.SkipOwn = 1
-	r.launchLift(extended, &up)
+	r.launchLift(extended, &kernels.LiftArgs{Transform: 1}, &source{
+		extension: r.extension(all, digits, nil, nil, true), polys: half, repeat: len(digits), halfway: true, scratch: true, skipOwn: true,
+	})
 	return extended
 }
 
@@ -84,7 +86,9 @@ func (r *ring) decompose(src polys, digits []backend.Basis, special backend.Basi
 func (r *ring) finishDivision(finish *kernels.EvalArgs, x polys, kept backend.Basis, pre, scale backend.Scalars) {
 	gone, remainders := x.basis&^kept, r.borrow(kept, x.count())
 	e := r.extension(kept, []backend.Basis{gone}, pre, r.divisor(gone).minus, true)
-	r.launchLift(remainders, &kernels.LiftArgs{Transform: 1, Source: r.source(remainders, x.over(gone), e, 1, true, true)})
+	lift := kernels.LiftArgs{Transform: 1}
+	r.launchLift(remainders, &lift, &source{extension: e, polys: x.over(gone), repeat: 1, halfway: true, scratch: true})
+	finish.Early = 1
 	finish.Src, finish.Start, finish.TermCount = remainders.View, kernels.FromHalfway, 1
 	finish.Terms[0] = kernels.Term{X: kernels.Operand{Kind: kernels.Stored, Repeat: 1, Polys: x.View}, Scale: r.scalars(scale)}
 	r.launchEval(remainders, finish)
@@ -92,11 +96,19 @@ func (r *ring) finishDivision(finish *kernels.EvalArgs, x polys, kept backend.Ba
 
 // launchKeySwitch cuts the digits into even groups that fit shared memory: a slab
 // for each digit, and another for each uniform half of the key.
-func (r *ring) launchKeySwitch(args *kernels.KeySwitchArgs, sums, extended polys) {
+func (r *ring) launchKeySwitch(args *kernels.KeySwitchArgs, by *divisor, sums, extended polys) {
 	count := sums.count() / 2
 	args.Batch, args.Dst, args.Extended = r.batch(r.slice(sums, 0, count)), sums.View, extended.View
 	l := kernels.Launch{Kernel: kernels.KeySwitch, X: count * r.n / 256, Y: sums.basis.Len(), Threads: 256}
 	digits := int(args.DigitCount)
+	if args.Divide = r.scalars(by.raised); args.Key[0].Kind == kernels.Stored && l.X*l.Y >= r.b.tuning.busyWarps*r.b.limits.Processors {
+		// A digit adds less than 2q to the high word of a sum, and its reduction q more.
+		args.Negated, args.Crowded = r.scalars(by.minus), math.MaxUint64/uint64(2*digits+1)
+		l = r.rowLaunch(kernels.KeySwitchLarge, r.slice(sums, 0, count))
+		l.SharedWords *= 2
+		launch(r.b, l, args)
+		return
+	}
 	if digits <= 4 && l.X*l.Y >= r.b.tuning.busyBlocks*r.b.limits.Processors {
 		l.Kernel, l.Threads = kernels.KeySwitchFew, 128
 	}
@@ -112,14 +124,8 @@ func (r *ring) launchKeySwitch(args *kernels.KeySwitchArgs, sums, extended polys
 	launch(r.b, l, args)
 }
 
-// inverseElement inverts g modulo 2N. Each Newton step doubles the correct bits, from 3.
-func (r *ring) inverseElement(g uint64) uint32 {
-	x := g
-	for range 3 {
-		x *= 2 - g*x
-	}
-	return uint32(x % uint64(2*r.n))
-}
+// inverseElement inverts g modulo 2N.
+func (r *ring) inverseElement(g uint64) uint32 { return uint32(inverseWord(g) % uint64(2*r.n)) }
 
 func (r *ring) divisor(primes backend.Basis) *divisor {
 	return cached(r.b, r.key(divisorTable, uint64(primes)), func() *divisor {
@@ -128,7 +134,7 @@ func (r *ring) divisor(primes backend.Basis) *divisor {
 			product := max(r.p.Product(primes, q), 1)
 			inverse := backend.InvMod(product, q)
 			d.product, d.plus, d.minus = append(d.product, product), append(d.plus, inverse), append(d.minus, negate(inverse, q))
-			d.raised = append(d.raised, backend.MulMod(inverse, -q%q, q))
+			d.raised, d.minusRaised = append(d.raised, backend.MulMod(inverse, -q%q, q)), append(d.minusRaised, backend.MulMod(product, q-(-q%q), q))
 		}
 		return d
 	})

@@ -47,32 +47,54 @@ func (r *ring) Linear(op backend.Linear) error {
 // babySteps sets sums to a pair for each row of diagonals' numbers.
 func (r *ring) babySteps(sums polys, op *backend.Linear, rows [][]int) {
 	defer r.b.freeScratch(len(r.b.scratch))
-	src := r.resolve(op.Src)
-	pairs, count := src.count()/2, op.Rotations()
-	extended := r.decompose(r.every(src, 1, 2), op.Digits, op.Special)
-	r.forwardRows(extended, extended) // One launch costs less than leaving out the digits' own rows, which nothing reads.
+	src, special := r.resolve(op.Src), r.divisor(op.Special)
+	extended, digits := r.every(src, 1, 2), []backend.Basis{op.Primes()}
+	if !op.Small() {
+		extended, digits = r.decompose(extended, op.Digits, op.Special), op.Digits
+		r.forwardRows(extended, extended) // Leaving out the digits' own rows, which nothing reads, would slow the kernel more.
+	}
 	args := kernels.BabyStepsArgs{
 		Batch: r.batch(sums), Dst: sums.View, Src: src.View, Extended: extended.View, Diagonals: r.resolve(op.Diagonals.Polys).View,
-		Digits: words(r, op.Digits), Raise: r.scalars(r.divisor(op.Special).product), Restore: r.scalars(r.twoWords),
-		Special: uint64(op.Special), Run: uint64(op.Diagonals.Run),
-		StepCount: uint32(count), GiantCount: uint32(len(rows)), DigitCount: uint32(len(op.Digits)), LogGroup: 2 + flag(count > 4),
+		Digits: words(r, digits), Special: uint64(op.Special), Run: uint64(op.Diagonals.Run),
+		Raise:     [2]kernels.Address{r.scalars(special.product), r.scalars(special.minusRaised)},
+		Restore:   [2]kernels.Address{r.scalars(r.twoWords), r.scalars(r.divisor(0).minusRaised)},
+		StepCount: uint32(op.Rotations()), GiantCount: uint32(len(rows)), DigitCount: uint32(len(digits)),
 	}
-	steps, places := make([]kernels.BabyStep, 0, count), make([]uint64, 0, len(rows)*count)
-	for pair := range uint64(pairs) {
-		for b := range op.Baby {
-			baby := &op.Baby[b]
-			steps = append(steps, kernels.BabyStep{
-				Key: r.resolve(baby.Key[0].Polys).View, Second: r.operand(&baby.Key[1]),
-				Galois: uint32(baby.Galois), Inverse: r.inverseElement(baby.Galois), Pair: pair,
-			})
-		}
-	}
+	places := make([]uint64, 0, len(rows)*op.Rotations())
 	for _, t := range slices.Concat(rows...) {
 		places = append(places, r.place(op.Diagonals, t))
 	}
-	args.Steps, args.Places = words(r, steps), words(r, places)
+	args.Places = words(r, places)
+	products := r.babyProducts(op)
+	defer r.keepDraws(&args, products, sums.basis)()
 	const warps = kernels.BabyThreads / 32
-	launch(r.b, kernels.Launch{Kernel: kernels.BabySteps, X: r.n << args.LogGroup / 256 / warps, Y: sums.basis.Len(), Threads: 32 * warps, SharedWords: 512 * warps}, &args)
+	launch(r.b, kernels.Launch{Kernel: kernels.BabySteps, X: r.n / 64 / warps, Y: sums.basis.Len(), Threads: 32 * warps, SharedWords: kernels.BabyWords * warps}, &args)
+}
+
+// babyProducts lists each digit of each baby step. Every group of parked steps fills whole batches of four.
+func (r *ring) babyProducts(op *backend.Linear) []kernels.BabyProduct {
+	products := make([]kernels.BabyProduct, 0, op.Rotations()*(op.BabyDigits()+1)+35)
+	for b := range op.Rotations() {
+		baby, first := &op.Baby[b%len(op.Baby)], len(products)
+		next := kernels.BabyProduct{Galois: uint32(baby.Galois), Inverse: r.inverseElement(baby.Galois), Pair: uint32(b / len(op.Baby))}
+		if baby.Identity() {
+			products = append(products, next)
+		}
+		for d := 0; !baby.Identity() && d < op.BabyDigits(); d++ {
+			second := baby.Key[1].At(d)
+			next.Key, next.Second, next.Digit, next.Flags = r.resolve(baby.Key[0].Polys.At(d)).View, r.operand(&second), uint32(d), kernels.Keyed
+			products = append(products, next)
+		}
+		products[first].Flags |= kernels.FirstOfStep
+		products[len(products)-1].Flags |= kernels.LastOfStep
+		if (b+1)%kernels.ParkedSteps == 0 || b+1 == op.Rotations() {
+			for len(products)%4 != 0 {
+				products = append(products, kernels.BabyProduct{Galois: 1})
+			}
+			products[len(products)-1].Flags |= kernels.LastOfGroup
+		}
+	}
+	return append(products, make([]kernels.BabyProduct, 32)...)
 }
 
 // place is how many words diagonal t lies after the first.
@@ -89,15 +111,14 @@ func (r *ring) giantSteps(total, sums polys, giants []backend.Step, op *backend.
 	for first := 0; first < len(giants); first += batch {
 		some := giants[first:min(first+batch, len(giants))]
 		seconds := r.every(r.slice(sums, 2*first, 2*len(some)), 1, 2)
-		lowered := r.borrow(op.Src.Basis, len(some))
+		lowered := r.borrow(op.Primes(), len(some))
 		r.divide(lowered, seconds)
 		extended := r.decompose(lowered, op.Digits, op.Special)
 		for k := range some {
 			step, pair := &some[k], r.slice(sums, 2*(first+k), 2)
 			args := r.keySwitchArgs(&step.Key, op.Digits)
 			args.Src, args.Add[0], args.Scatter = r.slice(lowered, k, 1).View, pair.View, r.inverseElement(step.Galois)
-			args.Divide = r.scalars(r.divisor(0).raised)
-			r.launchKeySwitch(&args, total, r.slice(extended, k*len(op.Digits), len(op.Digits)))
+			r.launchKeySwitch(&args, r.divisor(0), total, r.slice(extended, k*len(op.Digits), len(op.Digits)))
 		}
 		r.b.freeScratch(loans)
 	}

@@ -25,22 +25,32 @@ func (r *ring) forwardColumns(dst, src polys) {
 
 // forwardRows finishes a forward transform.
 func (r *ring) forwardRows(dst, half polys) {
-	launch(r.b, r.rowLaunch(kernels.NTTForwardRows, dst), &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: half.View})
+	l := r.rowLaunch(kernels.NTTForwardRows, dst)
+	if r.isSmall(dst) {
+		l = r.fineLaunch(kernels.NTTForwardRowsFine, dst, 0)
+	}
+	launch(r.b, l, &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: half.View})
 }
 
 func (r *ring) inverseNTT(dst, src polys) {
 	half := r.workspace(dst)
 	r.inverseRows(half, src)
-	r.inverseColumns(dst, half, true, r.scalars(r.inverseN))
+	r.inverseColumns(dst, half, &kernels.PassArgs{Scale: r.scalars(r.inverseN), Halfway: 1})
 }
 
 // inverseRows starts an inverse transform.
 func (r *ring) inverseRows(dst, src polys) {
+	if r.isSmall(dst) {
+		args := kernels.FewArgs{SumHead: kernels.SumHead{Batch: r.batch(dst), Dst: dst.View, Count: 1}}
+		args.Summands[0] = src.View
+		launch(r.b, r.fineLaunch(kernels.SumFewInverseFine, dst, 0), &args)
+		return
+	}
 	launch(r.b, r.rowLaunch(kernels.NTTInverseRows, dst), &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: src.View})
 }
 
-// inverseColumns finishes an inverse transform if src is halfway, and scales.
-func (r *ring) inverseColumns(dst, src polys, halfway bool, scale kernels.Address) {
-	l := r.columnLaunch(kernels.NTTInverseColumns, dst)
-	launch(r.b, l, &kernels.PassArgs{Batch: r.batch(dst), Dst: dst.View, Src: src.View, Scale: scale, Halfway: uint64(flag(halfway))})
+// inverseColumns finishes an inverse transform, or only scales, as args says.
+func (r *ring) inverseColumns(dst, src polys, args *kernels.PassArgs) {
+	args.Batch, args.Dst, args.Src = r.batch(dst), dst.View, src.View
+	launch(r.b, r.columnLaunch(kernels.NTTInverseColumns, dst), args)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/witan-fhe/witan/gpu/internal/kernels"
@@ -69,6 +70,13 @@ func (p *pool) put(m kernels.Memory) {
 	}
 }
 
+// putAll gives blocks back so that the next requests get them in the same order.
+func (p *pool) putAll(blocks []kernels.Memory) {
+	for _, m := range slices.Backward(blocks) {
+		p.put(m)
+	}
+}
+
 func (p *pool) grow(size int64) kernels.Memory {
 	if p.held > 2*p.peak+poolSlack {
 		p.trim()
@@ -81,6 +89,7 @@ func (p *pool) grow(size int64) kernels.Memory {
 	if errors.Is(err, kernels.ErrNoMemory) {
 		awaitCleanups()
 		p.b.collect()
+		p.b.dropDraws()
 		p.trim()
 		m, err = p.alloc(size)
 	}
@@ -154,17 +163,18 @@ func awaitCleanups() {
 	}
 }
 
-// borrow returns device memory until the operation ends.
+// borrow returns device memory until the operation ends. It passes over small blocks that would tie the operation to an earlier one.
 func (b *Backend) borrow(bytes int) kernels.Address {
 	m := b.device.takeUpTo(int64(bytes), 4*int64(bytes))
+	for b.mayRunAside() && b.device.limit == 0 && m.Size <= b.tuning.looseBytes && b.recent.touches(m.Address) && b.err == nil {
+		b.passed, m = append(b.passed, m), b.device.take(int64(bytes))
+	}
 	b.scratch = append(b.scratch, m)
 	return m.Address
 }
 
 // freeScratch gives back all but the first keep loans.
 func (b *Backend) freeScratch(keep int) {
-	for i := len(b.scratch) - 1; i >= keep; i-- {
-		b.device.put(b.scratch[i])
-	}
+	b.device.putAll(b.scratch[keep:])
 	b.scratch = b.scratch[:keep]
 }

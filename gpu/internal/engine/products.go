@@ -11,9 +11,19 @@ func (r *ring) Tensor(op backend.Tensor) error {
 	return r.b.do(r.p.CheckTensor(op), func() {
 		dst := r.resolve(op.Dst)
 		products := r.slice(dst, 0, op.A.Count/2)
-		launch(r.b, r.pairLaunch(kernels.Tensor, products), &kernels.TensorArgs{
-			Batch: r.batch(products), Dst: dst.View, A: r.resolve(op.A).View, B: r.resolve(op.B).View, Accumulate: uint64(flag(op.Accumulate)),
-		})
+		first := kernels.TensorArgs{Batch: r.batch(products), Dst: dst.View, Factors: [2]kernels.View{r.resolve(op.A).View, r.resolve(op.B).View}}
+		if len(op.More)+len(op.Addends) == 0 && op.Constant == nil {
+			launch(r.b, r.pairLaunch(kernels.Tensor, products), &first)
+			return
+		}
+		args := kernels.TensorSumArgs{First: first, Constant: r.scalars(op.Constant), MoreCount: uint32(len(op.More)), AddendCount: uint32(len(op.Addends))}
+		for n, factors := range op.More {
+			args.More[n] = [2]kernels.View{r.resolve(factors[0]).View, r.resolve(factors[1]).View}
+		}
+		for n, m := range op.Addends {
+			args.Addends[n] = kernels.Multiple{Pairs: r.resolve(m.Pairs).View, Scale: r.scalars(m.Scale)}
+		}
+		launch(r.b, r.pairLaunch(kernels.TensorSum, products), &args)
 	})
 }
 

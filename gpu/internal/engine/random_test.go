@@ -64,6 +64,7 @@ var operations = []struct {
 	run  func(*random) error
 }{
 	{"transform", (*random).transform}, {"sum", (*random).sum}, {"form", (*random).form}, {"lift", (*random).liftAlone},
+	{"share", (*random).share}, {"encryption", (*random).encryption},
 	{"tensor", (*random).tensor}, {"key switch", (*random).keySwitch}, {"dot", (*random).dot},
 	{"transfer", (*random).transfer}, {"reals", (*random).reals}, {"linear", (*random).linear},
 }
@@ -219,7 +220,7 @@ func (r *random) sum() error {
 	dst := r.polys(r.basis(), r.count())
 	choices := []backend.Polys{dst, r.polys(dst.Basis, dst.Count), r.polys(dst.Basis, 1)}
 	var f backend.Form
-	for range []int{0, 1, 3, 16, 17, 18, 40}[r.IntN(7)] {
+	for range []int{0, 1, 3, 7, 17, 32, 70}[r.IntN(7)] {
 		f.Terms = append(f.Terms, backend.Term{X: backend.Of(choices[r.IntN(3)]), Negate: r.oneIn(3)})
 	}
 	if r.oneIn(2) {
@@ -258,11 +259,8 @@ func (r *random) term(dst backend.Polys) backend.Term {
 
 func (r *random) lift() *backend.Lift {
 	l := &backend.Lift{Src: r.polys(r.basis(), r.count()), Coefficients: r.oneIn(2), Pre: r.scalars(), Scale: r.scalars(), Repeat: r.IntN(3)}
-	switch r.IntN(3) {
-	case 0:
-		l.Digits = r.partition(l.Src.Basis)
-	case 1:
-		l.Digits = []backend.Basis{r.subset(l.Src.Basis), r.subset(l.Src.Basis)}
+	if r.oneIn(2) {
+		l.Digits = r.partition(r.subset(l.Src.Basis))
 	}
 	if r.oneIn(3) {
 		other, plain := r.polys(l.Src.Basis, l.Src.Count), r.oneIn(2)
@@ -302,16 +300,54 @@ func (r *random) form() error {
 		})
 	}
 	if r.oneIn(3) {
+		summand := backend.Term{X: backend.Of(r.polys(dst.Basis, []int{1, dst.Count}[r.IntN(2)]))}
+		if r.oneIn(2) {
+			summand.Only = slices.Concat(slices.Repeat([]backend.Basis{dst.Basis}, r.count()), make([]backend.Basis, r.count()))
+		}
+		f.Terms = append(f.Terms, slices.Repeat([]backend.Term{summand}, []int{1, 4, 16, 30}[r.IntN(4)])...)
+	}
+	if r.oneIn(3) {
 		f.Lift = r.lift()
+	}
+	if r.oneIn(4) {
+		f.Leading = 1 + r.IntN(dst.Count)
 	}
 	return r.ring.Eval(dst, f)
 }
 
+// share has the shape of a share of keys: the secret, under runs of Galois elements, times uniform polynomials.
+func (r *random) share() error {
+	dst, run := r.polys(r.basis(), []int{1, 4, 6}[r.IntN(3)]), r.count()
+	first := backend.Term{X: backend.Of(r.polys(dst.Basis, 1)), Y: r.uniform(), Scale: r.scalars(), Negate: r.oneIn(2)}
+	for r.oneIn(2) {
+		first.X.Galois = append(first.X.Galois, slices.Repeat([]uint64{r.galois()}, run)...)
+	}
+	f := backend.Form{Terms: []backend.Term{first}, Noise: []backend.Noise{{Stream: r.stream(), Distribution: backend.Error}}}
+	for range r.IntN(3) {
+		f.Terms = append(f.Terms, r.term(dst))
+	}
+	return r.ring.Eval(dst, f)
+}
+
+// encryption has the same noise in a form and in the source of its lift.
+func (r *random) encryption() error {
+	dst, other := r.polys(r.basis(), r.count()), r.polys(r.basis(), 2)
+	noise := backend.Noise{Stream: r.stream(), Distribution: backend.Error, Scale: r.scalars()}
+	l := &backend.Lift{Src: backend.Unstored(other.Basis, r.count()), Terms: []backend.Term{r.term(other)}, Noise: []backend.Noise{noise}, Pre: r.scalars(), Scale: r.scalars()}
+	noise.Scale, noise.Negate = r.scalars(), r.oneIn(2)
+	return r.ring.Eval(dst, backend.Form{Terms: []backend.Term{r.term(dst)}, Noise: []backend.Noise{noise}, Lift: l})
+}
+
 func (r *random) tensor() error {
 	basis, pairs := r.basis(), r.count()
-	return r.ring.Tensor(backend.Tensor{
-		Dst: r.polys(basis, 3*pairs), A: r.polys(basis, 2*pairs), B: r.polys(basis, []int{2, 2 * pairs}[r.IntN(2)]), Accumulate: r.oneIn(2),
-	})
+	op := backend.Tensor{Dst: r.polys(basis, 3*pairs), A: r.polys(basis, 2*pairs), B: r.polys(basis, []int{2, 2 * pairs}[r.IntN(2)])}
+	if r.oneIn(2) {
+		other := r.polys(basis, 2*pairs)
+		op.More = slices.Repeat([][2]backend.Polys{{other, op.B}}, []int{0, 1, backend.MaxTensorProducts - 1}[r.IntN(3)])
+		op.Addends = slices.Repeat([]backend.Multiple{{Pairs: other, Scale: r.scalars()}}, []int{0, 1, backend.MaxTensorAddends}[r.IntN(3)])
+		op.Constant = r.scalars()
+	}
+	return r.ring.Tensor(op)
 }
 
 func (r *random) keySwitch() error {
@@ -368,6 +404,12 @@ func (r *random) linear() error {
 	} else {
 		op.Baby, op.Giant = steps([]int{1, 3, 8, 8, 16, backend.MaxSteps}[r.IntN(6)]), steps(1+r.IntN(6))
 	}
+	if r.oneIn(4) {
+		op.Src = r.polys(all, op.Src.Count)
+		for b := range op.Baby {
+			op.Baby[b].Key = [2]backend.Operand{stored[b%2], r.uniform()}
+		}
+	}
 	op.Chained = r.oneIn(2) && !slices.ContainsFunc(op.Giant[1:], func(s backend.Step) bool { return s.Galois == 1 })
 	for range op.Giant {
 		row := make([]int, op.Rotations())
@@ -377,6 +419,16 @@ func (r *random) linear() error {
 			}
 		}
 		op.Index = append(op.Index, row)
+	}
+	if r.oneIn(2) { // the second call finds the draws that the first has kept
+		for b := range op.Baby {
+			if key := &op.Baby[b].Key; key[0].Present() {
+				key[1] = backend.Operand{Uniform: &backend.Stream{First: r.Uint64(), Public: true}}
+			}
+		}
+		if err := r.ring.Linear(op); err != nil {
+			return err
+		}
 	}
 	return r.ring.Linear(op)
 }

@@ -23,7 +23,7 @@ func (r *ring) Encode(dst backend.Polys, in backend.Reals) error {
 				args.RealScale /= float64(r.n / 2)
 			}
 			half := r.workspace(out)
-			r.launchLift(half, &args)
+			r.launchLift(half, &args, nil)
 			r.forwardRows(out, half)
 		})
 		r.b.check(backend.ErrTooLarge)

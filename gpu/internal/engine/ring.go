@@ -93,16 +93,25 @@ func (r *ring) newPrime(i int) kernels.PrimeTables {
 	var roots [2][]uint64
 	roots[0], roots[1] = r.p.Twiddles(i)
 	stored := func(w uint64) kernels.Factor { return factor(w, q) }
+	signed := func(w uint64) int64 { return int64((w+q/2)%q - q/2) }
+	raw := func(w uint64) uint64 { return uint64(signed(w)) }
 	if !r.narrow(q) {
 		t.RowRoots = permanent(r.b, rowRoots(roots, stored))
 	} else {
-		centred := func(w uint64) float64 { return float64(int64((w+q/2)%q - q/2)) }
-		stored = func(w uint64) kernels.Factor { return kernels.Factor{Value: math.Float64bits(centred(w))} }
+		centred := func(w uint64) float64 { return float64(signed(w)) }
+		raw = func(w uint64) uint64 { return math.Float64bits(centred(w)) }
+		stored = func(w uint64) kernels.Factor { return kernels.Factor{Value: raw(w)} }
 		t.RowRoots = permanent(r.b, rowRoots(roots, centred))
 	}
 	for direction := range roots {
 		for j, w := range roots[direction][:r.n/256] {
 			t.ColumnRoots[direction][j] = stored(w)
+		}
+	}
+	w, products := roots[0], t.SmallProducts[:0]
+	for _, root := range []uint64{w[1], w[2], backend.MulMod(w[2], w[1], q), w[3], q - backend.MulMod(w[3], w[1], q)} {
+		for small := q - kernels.MaxSmall; small <= q+kernels.MaxSmall; small++ {
+			products = append(products, raw(backend.MulMod(root, small%q, q)))
 		}
 	}
 	return t
@@ -124,10 +133,23 @@ func rowRoots[T any](roots [2][]uint64, convert func(uint64) T) []T {
 	return table
 }
 
+// chunks counts the runs of 256 entries.
+func (r *ring) chunks(p polys) int { return p.count() * p.basis.Len() * r.n / 256 }
+
 // rowLaunch gives a warp to each chunk of p.
 func (r *ring) rowLaunch(kernel kernels.Kernel, p polys) kernels.Launch {
 	const warps = 4
 	return kernels.Launch{Kernel: kernel, X: ceilDiv(p.count()*r.n/256, warps), Y: p.basis.Len(), Threads: 32 * warps, SharedWords: warps * kernels.SlabWords}
+}
+
+// isSmall reports whether a row pass over p leaves the card so idle that a group of threads should share each chunk.
+func (r *ring) isSmall(p polys) bool {
+	return r.chunks(p) <= r.b.tuning.fineChunks*r.b.limits.Processors
+}
+
+// fineLaunch gives a block to each chunk of p: a group, and so many further warps.
+func (r *ring) fineLaunch(kernel kernels.Kernel, p polys, warps int) kernels.Launch {
+	return kernels.Launch{Kernel: kernel, X: p.count() * r.n / 256, Y: p.basis.Len(), Threads: 128 + 32*warps, SharedWords: (4 + warps) * kernels.SlabWords}
 }
 
 // columnLaunch gives a block to each tile of p.

@@ -18,10 +18,7 @@ type tableCache struct {
 	size    int64
 }
 
-const (
-	tableSlabBytes  = 1 << 20
-	tableCacheBytes = 4 << 20
-)
+const tableSlabBytes = 1 << 20
 
 type tableKind uint64
 
@@ -29,17 +26,18 @@ const (
 	wordsTable tableKind = iota
 	scalarsTable
 	liftTable
+	noiseTable
 	divisorTable
 	decodeTable
 )
 
 // trimTables runs between operations, when no table's address is held.
 func (b *Backend) trimTables() {
-	if b.tables.size > tableCacheBytes {
+	if b.tables.size > b.tuning.tableBytes {
 		for _, slab := range b.tables.slabs {
 			b.device.put(slab)
 		}
-		b.tables = tableCache{}
+		b.tables, b.recent.unknown = tableCache{}, b.busy
 	}
 }
 

@@ -162,7 +162,14 @@ func (r twinRing) InverseNTT(dst, src backend.Polys) error {
 
 func (r twinRing) Tensor(op backend.Tensor) error {
 	return r.both("Tensor", func(r backend.Ring, s side) error {
-		return r.Tensor(backend.Tensor{Dst: s.polys(op.Dst), A: s.polys(op.A), B: s.polys(op.B), Accumulate: op.Accumulate})
+		own := backend.Tensor{Dst: s.polys(op.Dst), A: s.polys(op.A), B: s.polys(op.B), Constant: op.Constant}
+		for _, factors := range op.More {
+			own.More = append(own.More, [2]backend.Polys{s.polys(factors[0]), s.polys(factors[1])})
+		}
+		for _, m := range op.Addends {
+			own.Addends = append(own.Addends, backend.Multiple{Pairs: s.polys(m.Pairs), Scale: m.Scale})
+		}
+		return r.Tensor(own)
 	}, op.Dst)
 }
 

@@ -7,13 +7,21 @@ import "unsafe"
 
 // Limits of one launch.
 const (
+	// MaxArgs is the most bytes of arguments.
+	MaxArgs     = 2048
 	MaxNoise    = 4
 	MaxTerms    = 5
-	MaxSummands = 17
+	MaxSummands = 32
+	FewSummands = 6
 	BabyThreads = 128
-	// SlabWords is the shared memory for a chunk, and TileWords for a tile, its roots and its noise.
+	ParkedSteps = 8
+	MaxWarps    = 16
+	MaxExtended = 24
+	// BabyWords is the shared memory for a warp of baby_steps.
+	BabyWords = SlabWords + 128*ParkedSteps + 128
+	// SlabWords is the shared memory for a chunk, and TileWords for a tile and its roots in both directions.
 	SlabWords = 288
-	TileWords = 2304 + 1024 + 256
+	TileWords = 2304 + 1024
 )
 
 // NoDiagonal is the place of a missing one.
@@ -47,6 +55,15 @@ const (
 	FromHalfway
 )
 
+// Bits of BabyProduct.Flags.
+const (
+	Keyed = 1 << iota
+	FirstOfStep
+	LastOfStep
+	LastOfGroup
+	Kept
+)
+
 // Values of Source.State.
 const (
 	Scaled = iota
@@ -67,9 +84,13 @@ type Prime struct {
 	RowRoots        Address
 }
 
+// MaxSmall bounds the size of small noise.
+const MaxSmall = 21
+
 type PrimeTables struct {
 	Prime
-	ColumnRoots [2][256]Factor
+	ColumnRoots   [2][256]Factor
+	SmallProducts [256]uint64
 }
 
 type Batch struct {
@@ -108,6 +129,7 @@ type PassArgs struct {
 	Dst, Src View
 	Scale    Address
 	Halfway  uint64
+	Noise    Integers
 }
 
 type Term struct {
@@ -122,13 +144,24 @@ type Wipe struct {
 }
 
 type EvalArgs struct {
-	Batch             Batch
-	Dst               [2]View
-	Src               View
-	Start, Scatter    uint32
-	Wipes             [2]Wipe
-	TermCount, Invert uint32
-	Terms             [MaxTerms]Term
+	Batch                Batch
+	Dst                  [2]View
+	Src                  View
+	Start, Scatter       uint32
+	Wipes                [2]Wipe
+	TermCount            uint32
+	SummandCount, Summed uint16
+	Invert               uint32
+	Each, Early          uint16
+	Terms                [MaxTerms]Term
+}
+
+// SummandsPerTerm is how many summands fit the room of one term.
+const SummandsPerTerm = int(unsafe.Sizeof(Term{}) / unsafe.Sizeof(View{}))
+
+// Summands returns the room after the last term.
+func (a *EvalArgs) Summands() []View {
+	return (*[MaxTerms * SummandsPerTerm]View)(unsafe.Pointer(&a.Terms))[int(a.TermCount)*SummandsPerTerm:]
 }
 
 type Draw struct {
@@ -143,12 +176,14 @@ type NoiseArgs struct {
 }
 
 type Source struct {
-	Polys                   View
-	State, Repeat           uint32
-	Digits                  Address
-	DigitCount, SkipOwn     uint32
-	Pre, Weights            Address
-	PreStride, WeightStride uint32
+	Polys               View
+	State, Repeat       uint32
+	Digits              Address
+	Primes              uint64
+	DigitCount, SkipOwn uint32
+	Pre, Weights        Address
+	WeightStride        uint64
+	Noise               Integers
 }
 
 type Integers struct {
@@ -172,40 +207,69 @@ type LiftArgs struct {
 	PrimesEach, PrimeCount uint32
 }
 
-type ExtendArgs struct {
+type Target struct {
+	Q, Overflow    uint64
+	Inverse, Prime uint32
+	_              uint64
+}
+
+type SourceRow struct {
+	Row             Address
+	Fraction, Shift uint32
+}
+
+type Targets struct {
+	Digit          uint64
+	Count, Sources uint32
+	Targets        [4]Target
+	Rows           [MaxExtended]SourceRow
+	Weights        [MaxExtended / 4][2][32][2]uint64
+}
+
+type SpreadArgs struct {
 	Batch  Batch
 	Dst    View
 	Source Source
-	Digit  uint64
+}
+
+type ExtendArgs struct {
+	Batch              Batch
+	Dst, Src           View
+	Groups             Address
+	DigitCount, Repeat uint32
+	Transform, Width   uint32
 }
 
 type KeySwitchArgs struct {
-	Batch              Batch
-	Dst, Extended, Src View
-	Add                [2]View
-	Key                [2]Operand
-	Digits, Divide     Address
-	Special, Gone      uint64
-	DigitCount, Group  uint32
-	KeySlabs           [2]uint32
-	Prefetch, Scatter  uint32
+	Batch                   Batch
+	Dst, Extended, Src      View
+	Add                     [2]View
+	Key                     [2]Operand
+	Digits, Divide, Negated Address
+	Special, Gone, Crowded  uint64
+	DigitCount, Group       uint32
+	KeySlabs                [2]uint32
+	Prefetch, Scatter       uint32
 }
 
-type BabyStep struct {
+type BabyProduct struct {
 	Key             View
 	Second          Operand
 	Galois, Inverse uint32
-	Pair            uint64
+	Pair, Digit     uint32
+	Flags, _        uint32
 }
 
 type BabyStepsArgs struct {
 	Batch                         Batch
 	Dst, Src, Extended, Diagonals View
-	Steps, Places, Digits         Address
-	Raise, Restore                Address
+	Products, Places, Digits      Address
+	Raise, Restore                [2]Address
 	Special, Run                  uint64
 	StepCount, GiantCount         uint32
-	DigitCount, LogGroup          uint32
+	DigitCount, KeptBatches       uint32
+	Kept                          Address
+	Filled                        uint64
 }
 
 type InterleaveArgs struct {
@@ -215,18 +279,44 @@ type InterleaveArgs struct {
 }
 
 type SumArgs struct {
-	Batch         Batch
-	Dst           View
-	Count, Negate uint32
-	Factors       [2]View
-	Summands      [MaxSummands]View
-	Second        View
+	SumHead
+	Summands [MaxSummands]View
+}
+
+type FewArgs struct {
+	SumHead
+	Summands [FewSummands]View
+}
+
+// Few returns the start of the arguments.
+func (a *SumArgs) Few() *FewArgs { return (*FewArgs)(unsafe.Pointer(a)) }
+
+type SumHead struct {
+	Batch           Batch
+	Dst             View
+	Count, Streamed uint16
+	Negate          uint32
+	Second          View
+	Factors         [2]View
 }
 
 type TensorArgs struct {
-	Batch      Batch
-	Dst, A, B  View
-	Accumulate uint64
+	Batch   Batch
+	Dst     View
+	Factors [2]View
+}
+
+type Multiple struct {
+	Pairs View
+	Scale Address
+}
+
+type TensorSumArgs struct {
+	First                  TensorArgs
+	Constant               Address
+	MoreCount, AddendCount uint32
+	More                   [5][2]View
+	Addends                [14]Multiple
 }
 
 type DotArgs struct {
@@ -254,6 +344,11 @@ type PackArgs struct {
 type FillArgs struct {
 	Dst, Src       Address
 	Words, Pattern uint64
+}
+
+type SignalArgs struct {
+	Count, Host Address
+	Publish     uint64
 }
 
 type FFTArgs struct {

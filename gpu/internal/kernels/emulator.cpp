@@ -27,7 +27,7 @@ const u32 max_threads = 1024, max_cluster = 8; // threads in a whole cluster
 const u32 max_shared_bytes = 227 << 10, block_words = 256 * 1024 / 8, guard_words = 64;
 const u64 junk = 0xbadc0ffee0ddf00d;
 
-enum State { RUNNABLE, AT_WARP_BARRIER, AT_BLOCK_BARRIER, AT_CLUSTER_BARRIER, FINISHED };
+enum State { RUNNABLE, AT_WARP_BARRIER, AT_GROUP_BARRIER, AT_BLOCK_BARRIER, AT_CLUSTER_BARRIER, FINISHED };
 
 struct Fiber {
   jmp_buf resume;
@@ -91,6 +91,11 @@ State run_warp(u32 index) {
   return run_together(size, AT_WARP_BARRIER, [&](u32 lane) { return resume(first + lane); });
 }
 
+State run_group(u32 index) {
+  u32 warps = (blockDim.x + 31) / 32 - 4 * index;
+  return run_together(warps < 4 ? warps : 4, AT_GROUP_BARRIER, [&](u32 warp) { return run_warp(4 * index + warp); });
+}
+
 const char *run_cluster(u32 first_block, u32 shared_words) {
   for (u32 rank = 0; rank < kernel->cluster; rank++) {
     for (u32 i = 0; i < shared_words + guard_words; i++) shared_memory[rank][i] = junk;
@@ -98,7 +103,7 @@ const char *run_cluster(u32 first_block, u32 shared_words) {
   State end = run_together(kernel->cluster, AT_CLUSTER_BARRIER, [&](u32 rank) {
     blockIdx.x = first_block + rank;
     shared = shared_memory[rank];
-    return run_together((blockDim.x + 31) / 32, AT_BLOCK_BARRIER, run_warp);
+    return run_together((blockDim.x + 127) / 128, AT_BLOCK_BARRIER, run_group);
   });
   if (end != FINISHED) return "some threads missed a barrier";
   for (u32 rank = 0; rank < kernel->cluster; rank++) {
@@ -113,6 +118,7 @@ const char *run_cluster(u32 first_block, u32 shared_words) {
 
 void __syncthreads() { pause(AT_BLOCK_BARRIER); }
 void __syncwarp() { pause(AT_WARP_BARRIER); }
+void sync_group() { pause(AT_GROUP_BARRIER); }
 void sync_cluster() { pause(AT_CLUSTER_BARRIER); }
 u64 *shared_of(u32 rank) { return shared_memory[rank]; }
 

@@ -101,6 +101,9 @@ func (*Emulator) Launch(l Launch, args []byte) error {
 	return nil
 }
 
+// Flush implements Driver.
+func (*Emulator) Flush(bool) error { return nil }
+
 // Sync implements Driver.
 func (*Emulator) Sync() error { return nil }
 

@@ -18,6 +18,7 @@ extern Index threadIdx, blockIdx, blockDim, gridDim;
 extern u64 *shared;
 void __syncthreads();
 void __syncwarp();
+void sync_group();
 
 // The emulator's record of a kernel. They form a list.
 struct Kernel {
@@ -41,6 +42,9 @@ struct Kernel {
 #define KERNEL(name, Args, threads, blocks) CLUSTER_KERNEL(name, Args, threads, blocks, 1)
 
 inline void await_earlier_kernels() {}
+inline bool eager() { return blockIdx.x % 2; }
+inline void __threadfence_system() {}
+inline void see_finished_kernels() {}
 inline void prefetch_l1(const void *) {}
 inline void prefetch_l2(const void *) {}
 template <class T> T load_last(const T *p) { return *p; }
@@ -48,15 +52,50 @@ template <class T> T *global(T *p) { return p; }
 inline u64 high_estimate(u64 a, u64 b) { return ((unsigned __int128)a * b - (u64)(u32)a * (u32)b) >> 64; }
 inline u64 multiply_add(u64 a, u64 b, u64 c) { return a * b + c; }
 inline u32 same_in_warp(u32 x) { return x; }
-inline u32 opaque(u32 x) { return x; }
+template <class T> T opaque(T x) { return x; }
 
 inline void accumulate(u64 &high, u64 &low, u64 a, u64 b) {
   unsigned __int128 sum = ((unsigned __int128)high << 64 | low) + (unsigned __int128)a * b;
   high = sum >> 64, low = sum;
 }
 
+inline void accumulate(u32 (&outer)[4], u32 (&middle)[3], u64 a, u64 b) {
+  unsigned __int128 crossed = (unsigned __int128)(a >> 32) * (u32)b + (unsigned __int128)(b >> 32) * (u32)a, sums[2] = {};
+  memcpy(&sums[0], outer, 16), memcpy(&sums[1], middle, 12);
+  sums[0] += (unsigned __int128)a * b - (crossed << 32), sums[1] += crossed;
+  memcpy(outer, &sums[0], 16), memcpy(middle, &sums[1], 12);
+}
+inline u64 multiply_halves(u32 a, u32 b, u64 c) { return (u64)a * b + c; }
+
+// Returns every lane's x, starting with the first of the warp.
+template <class T> const T *of_all_lanes(T x) {
+  static T all[1024];
+  __syncwarp();
+  all[threadIdx.x] = x;
+  __syncwarp();
+  return all + threadIdx.x / 32 * 32;
+}
+
+inline void multiply_bytes(u32 (&sums)[2][2], const u32 (&rows)[4], u64 column) {
+  struct Words {
+    u8 rows[2][8], column[8];
+  } mine;
+  for (int n = 0; n < 4; n++) memcpy(mine.rows[n % 2] + n / 2 * 4, rows + n, 4);
+  memcpy(mine.column, &column, 8);
+  const Words *all = of_all_lanes(mine), *left = all + threadIdx.x % 32 / 4 * 4, *right = all + threadIdx.x % 4 * 8;
+  for (int entry = 0; entry < 4; entry++) {
+    for (int k = 0; k < 32; k++) sums[entry / 2][entry % 2] += left[k / 8].rows[entry / 2][k % 8] * right[entry % 2 * 4 + k / 8].column[k % 8];
+  }
+}
+
+inline u32 sum_of_four(u32 x) {
+  const u32 *four = of_all_lanes(x) + threadIdx.x % 32 / 4 * 4;
+  return four[0] + four[1] + four[2] + four[3];
+}
+
 template <class T> T __ldg(const T *p) { return *p; }
 
+inline u32 min(u32 a, u32 b) { return a < b ? a : b; }
 inline int __ffsll(u64 x) { return __builtin_ffsll(x); }
 inline int __popcll(u64 x) { return __builtin_popcountll(x); }
 inline u32 __umulhi(u32 a, u32 b) { return (u64)a * b >> 32; }

@@ -34,7 +34,9 @@ const (
 	Decode
 	Dot
 	Eval
-	Extend
+	EvalDense
+	EvalFine
+	EvalShares
 	FFT
 	Fill
 	HashColumns
@@ -42,33 +44,45 @@ const (
 	Interleave
 	KeySwitch
 	KeySwitchFew
+	KeySwitchLarge
+	LiftFlood
 	LiftIntegers
+	LiftMany
 	LiftScaled
 	LiftSmall
-	LiftUnfinished
+	LiftSpread
+	LiftStrips
 	LimbSums
 	Noise
 	NTTForwardColumns
 	NTTForwardRows
+	NTTForwardRowsFine
 	NTTInverseColumns
 	NTTInverseRows
 	Pack
 	Project
 	ProjectBack
 	ReadColumns
+	Signal
 	Sum
+	SumFew
+	SumFewInverseFine
+	SumInverseFine
 	SumInverseRows
 	Tensor
+	TensorSum
 	Unpack
 	// Count is how many of them load at the start. Those of torus.go follow.
 	Count
 )
 
 var names = [Count]string{
-	"add_limbs", "add_rows", "baby_steps", "copy_rows", "decode", "dot", "eval", "extend_coefficients", "fft", "fill",
-	"hash_columns", "hash_nodes", "interleave", "key_switch", "key_switch_few", "lift_integers", "lift_scaled", "lift_small", "lift_unfinished", "limb_sums", "noise",
-	"ntt_forward_columns", "ntt_forward_rows", "ntt_inverse_columns", "ntt_inverse_rows",
-	"pack", "project", "project_back", "read_columns", "sum", "sum_inverse_rows", "tensor", "unpack",
+	"add_limbs", "add_rows", "baby_steps", "copy_rows", "decode", "dot", "eval", "eval_dense", "eval_fine", "eval_shares", "fft", "fill",
+	"hash_columns", "hash_nodes", "interleave", "key_switch", "key_switch_few", "key_switch_large",
+	"lift_flood", "lift_integers", "lift_many", "lift_scaled", "lift_small", "lift_spread", "lift_strips", "limb_sums", "noise",
+	"ntt_forward_columns", "ntt_forward_rows", "ntt_forward_rows_fine", "ntt_inverse_columns", "ntt_inverse_rows",
+	"pack", "project", "project_back", "read_columns",
+	"signal_end", "sum", "sum_few", "sum_few_inverse_fine", "sum_inverse_fine", "sum_inverse_rows", "tensor", "tensor_sum", "unpack",
 }
 
 // String returns the kernel's name in the source.
@@ -112,7 +126,10 @@ type Limits struct {
 	SlowDoubles bool
 }
 
-// Driver runs kernels in order, on one stream. It serves one call at a time.
+// FirstOperations is how many operations after a wait may run aside, or go to the card as graphs.
+const FirstOperations = 3
+
+// Driver runs kernels in order. It serves one call at a time.
 type Driver interface {
 	// Device describes the hardware.
 	Device() string
@@ -125,8 +142,11 @@ type Driver interface {
 	Alloc(bytes int64, pinned bool) (Memory, error)
 	// Free releases memory that no unfinished kernel uses.
 	Free(m Memory) error
-	// Launch queues a kernel. It does not keep args.
+	// Launch queues a kernel. It copies args, and may hold the kernel back until Flush or Sync.
 	Launch(l Launch, args []byte) error
+	// Flush starts the kernels that are held back. The host must not read what they write.
+	// With aside, those since the last Flush may run beside all others since the last Sync.
+	Flush(aside bool) error
 	// Sync waits for all queued kernels.
 	Sync() error
 	Close() error

@@ -17,13 +17,16 @@ struct KeySwitchArgs {
   View src, add[2];
   Operand key[2];
   const u64 *digits;
-  const Factor *divide; // 2^64 / P, by prime; for a giant step, 2^64
+  const Factor *divide, *negated; // 2^64 / P and -1 / P, by prime; for a giant step, P counts as 1
   u64 special, gone;
+  u64 crowded; // the least prime whose sums over all digits could pass 2^128
   u32 digit_count;
   u32 group;        // digits at a time, at most the block's warps
   u32 key_slabs[2]; // for a uniform half, the slab of the group's first digit
   u32 prefetch;     // whether the key is in device memory
   u32 scatter;      // for a giant step: x + add is permuted as in eval.cuh and added to dst
+
+  INLINE bool adds(u32 half, u32 i) const { return add[half].base && (scatter || !(special >> i & 1)); }
 };
 
 // Leaves a digit's entries, below 2q, in the warp's slab.
@@ -101,7 +104,7 @@ template <int warps> struct Switcher {
     UNROLLED(half, 2) UNROLLED(n, entries) {
       u32 j = c.index * 256 + mine(n);
       dst[half][n] = a.dst.row(2 * c.k + half, i, log_n) + (a.scatter ? galois_source(a.scatter, j, log_n) : j);
-      if (a.add[half].base && (a.scatter || !(a.special >> i & 1))) addends[half][n] = a.add[half].row(c.k, i, log_n)[j];
+      if (a.adds(half, i)) addends[half][n] = a.add[half].row(c.k, i, log_n)[j];
       if (a.scatter) addends[half][n] = fold(addends[half][n] + *dst[half][n], f.q);
     }
     UNROLLED(half, 2) UNROLLED(n, entries) sums[half][n] = f.canonical(f.scale(sums[half][n], divide, addends[half][n]));
@@ -136,3 +139,67 @@ KERNEL(key_switch, KeySwitchArgs, 256, 3) { Switcher<8>(a).run(); }
 
 // For one group of up to four digits, where most of eight warps would only wait.
 KERNEL(key_switch_few, KeySwitchArgs, 128, 6) { Switcher<4>(a).run(); }
+
+// For a large launch whose key has a stored first half. A warp takes a chunk through all digits, so none
+// waits for another. The row pass leaves a lane eight neighbours, and those are a block of the cipher.
+KERNEL(key_switch_large, KeySwitchArgs, 128, 3) {
+  u32 log_n = a.batch.log_n, i = a.batch.falling();
+  Chunk c = Chunk::mine(a.batch);
+  Prime p = a.batch.prime(i);
+  u32 own = own_digit(a.digits, a.digit_count, i);
+  await_earlier_kernels();
+  if (!c.exists(log_n)) return;
+  u32 neighbours = c.index * 256 + 8 * lane();
+  u64 high[2][8] = {}, low[2][8] = {};
+#pragma unroll 1
+  for (u32 d = 0; d < a.digit_count; d++) {
+    const u64 *digit = a.extended.row(c.k * a.digit_count + d, i, log_n), *key = a.key[0].stored.polys.row(d, i, log_n) + neighbours;
+    const u64 *second = a.key[1].uniform() ? key : a.key[1].stored.polys.row(d, i, log_n) + neighbours;
+    if (a.prefetch) prefetch_neighbours(key);
+    if (a.prefetch && second != key) prefetch_neighbours(second);
+    if (d + 1 == a.digit_count) {
+      UNROLLED(half, 2) if (a.adds(half, i)) prefetch_neighbours(a.add[half].row(c.k, i, log_n) + neighbours);
+      UNROLLED(half, 2) if (a.scatter) prefetch_l2(a.dst.row(2 * c.k + half, i, log_n) + galois_source(a.scatter, neighbours, log_n));
+    } else {
+      prefetch_neighbours((d + 1 == own ? a.src.row(c.k, i, log_n) : digit + ((u64)a.extended.stride << log_n)) + neighbours);
+    }
+    u64 x[8], y[8], stored[8];
+    if (d == own) {
+      load_neighbours(y, a.src.row(c.k, i, log_n) + neighbours);
+    } else {
+      EACH(e) y[e] = (digit + c.entry(0))[32 * e];
+      forward_rows(y, p, c.index, log_n);
+    }
+    load_neighbours(stored, key);
+    if (a.key[1].uniform()) {
+      __syncwarp();
+      draw_block<true>(x, warp(), a.key[1], d, i, neighbours / 8, p.q, p.word.value);
+    } else {
+      load_neighbours(x, second);
+    }
+    EACH(e) accumulate(high[1][e], low[1][e], x[e], y[e]), accumulate(high[0][e], low[0][e], stored[e], y[e]);
+    if (p.q >= a.crowded) {
+      EACH(e) UNROLLED(half, 2) high[half][e] = fold(high[half][e], 2 * p.q);
+    }
+  }
+  Montgomery m(p.q);
+  __syncwarp();
+  UNROLLED(half, 2) EACH(e) slot<1, 1 + 32>(warp() + 4 * half, e) = m.reduce(high[half][e], low[half][e]);
+  __syncwarp();
+#pragma unroll 1
+  for (u32 half = 0; half < 2; half++) {
+    Wide f(p);
+    Factor divide = load((half && a.key[1].uniform() ? a.negated : a.divide) + i);
+    u64 x[8] = {}, *dst = a.dst.row(2 * c.k + half, i, log_n);
+    u32 first = opaque(c.entry(0));
+    if (a.adds(half, i)) {
+      EACH(e) x[e] = (a.add[half].row(c.k, i, log_n) + first)[32 * e];
+    }
+    if (a.scatter) {
+      EACH(e) x[e] = fold(x[e] + dst[galois_source(a.scatter, first, log_n, 32 * e)], f.q);
+    }
+    EACH(e) x[e] = f.canonical(f.scale(slot<32, 1 + 32>(warp() + 4 * half, e), divide, x[e]));
+    if (a.gone >> i & 1) inverse_rows(x, p, c.index, log_n);
+    store_chunk(dst, x, c, a.scatter, log_n);
+  }
+}

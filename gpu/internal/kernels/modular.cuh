@@ -37,11 +37,14 @@ struct Wide {
   typedef u64 Value;
   typedef Factor Root;
   static constexpr bool is_wide = true;
-  u64 q, minus_q, q4, barrett;
+  u64 q, minus_q, q3, q4, barrett, zero;
   u32 shift, shoup_one, tidying;
 
   INLINE explicit Wide(const Prime &p)
-      : q(p.q), minus_q(-p.q), q4(4 * p.q), barrett(p.barrett), shift(p.bits - 2), shoup_one(p.shoup_one), tidying(p.tidying) {}
+      : q(p.q), minus_q(-p.q), q3(opaque(2 * p.q) + p.q), q4(4 * p.q), barrett(p.barrett), zero(p.barrett >> 63), shift(p.bits - 2), shoup_one(p.shoup_one), tidying(p.tidying) {}
+
+  // The compiler does not see what q3 and zero are, which steers it to the adder. This shows it.
+  INLINE void drop_hints() { q3 = 3 * q, zero = 0; }
 
   INLINE u64 from(u64 x) const { return x; }
   INLINE u64 canonical(u64 x) const { return fold(fold(x, 2 * q), q); }
@@ -76,8 +79,8 @@ struct Wide {
 
   INLINE void forward(u64 &x, u64 &y, Factor w) const {
     u64 t = scale(y, w);
-    y = x + 3 * q - t;
-    x = x + t;
+    y = x + q3 - t;
+    x = x + t + zero; // the assembler would give a sum of two to the busy multiplier
   }
   INLINE u64 before_inverse(u64 x) const { return x; }
   INLINE void inverse(u64 &x, u64 &y, Factor w) const {

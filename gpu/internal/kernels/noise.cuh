@@ -71,6 +71,7 @@ INLINE void draw_flood(const Draw &d, u32 log_n) {
 
 KERNEL(noise, NoiseArgs, 128, 4) {
   const Draw &d = a.draws[blockIdx.y];
+  if (eager()) await_earlier_kernels(); // Then the next kernel starts beside the drawing.
   if (d.distribution == FLOOD)
     draw_flood(d, a.log_n);
   else

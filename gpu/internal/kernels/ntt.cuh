@@ -1,7 +1,7 @@
 // Transforms with nothing fused in.
 #pragma once
-#include "columns.cuh"
-#include "rows.cuh"
+#include "fine.cuh"
+#include "integers.cuh"
 
 struct PassArgs {
   Batch batch;
@@ -9,6 +9,7 @@ struct PassArgs {
   // For ntt_inverse_columns, which only scales if src is not halfway.
   const Factor *scale; // by prime
   u64 halfway;
+  Integers noise; // if it has a scale, this is added to the result
 };
 
 KERNEL(ntt_forward_columns, PassArgs, 256, 4) {
@@ -21,7 +22,7 @@ KERNEL(ntt_forward_columns, PassArgs, 256, 4) {
   u64 x[8];
   t.load(x, src, false);
   share_root(root, false);
-  start_forward(x, p, t);
+  start_forward<false>(x, p, t); // Memory bounds this kernel, which at log N 16 is a seventh slower with the hints.
   t.store(a.dst.row(t.k, i, t.log_n), x, true);
 }
 
@@ -38,6 +39,20 @@ KERNEL(ntt_forward_rows, PassArgs, 128, 7) {
   redeal<1, 32, Wide>(x);
   u64 *dst = a.dst.row(c.k, i, log_n) + c.entry(0);
   EACH(e) dst[32 * e] = fold(x[e], p.q);
+}
+
+KERNEL(ntt_forward_rows_fine, PassArgs, 128, 8) {
+  FineChunk c(a.batch);
+  Prime p = a.batch.prime(c.i);
+  const u64 *src = c.in(a.src) + member();
+  await_earlier_kernels();
+  u64 x[2] = {src[0], src[128]};
+  with_arithmetic(p, [&](auto f) {
+    typedef decltype(f) F;
+    typename F::Value v[2] = {f.from_raw(x[0]), f.from_raw(x[1])};
+    forward_finely(f, v, c.roots<F>(p, false), 8, shared);
+    c.neighbours(a.dst) = {f.canonical(f.settle(v[0])), f.canonical(f.settle(v[1]))};
+  });
 }
 
 KERNEL(ntt_inverse_rows, PassArgs, 128, 8) {
@@ -65,5 +80,6 @@ KERNEL(ntt_inverse_columns, PassArgs, 256, 4) {
   t.load(y, src, a.halfway);
   share_root(root, true);
   finish_inverse(y, a.halfway, scale, p, t);
+  if (a.noise.scale) add_to_source(y, a.noise, i, p, t);
   t.store(a.dst.row(t.k, i, t.log_n), y, false);
 }

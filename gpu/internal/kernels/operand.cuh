@@ -24,29 +24,60 @@ struct Operand {
 
 const u32 RETRY_LANES = 64;
 
-// Sets x to one try at eight entries of uniform polynomial m, and returns a bit for each that must be drawn again.
-INLINE u32 try_uniform(u64 (&x)[8], const Operand &o, u32 m, u32 stream_lane, u32 block, u64 q, u64 threshold) {
-  u32 rejected = 0;
-  chacha(x, o.stream, m, stream_lane, block, o.kind == PUBLIC ? 8 : 20);
-  EACH(e) {
-    u64 low = 0, word = x[e];
-    x[e] = 0;
-    accumulate(x[e], low, word, q);
-    if (low < threshold) rejected |= 1 << e;
+// Sets x to a block of uniform polynomial m modulo prime i: eight neighbouring entries. The
+// lane's part of the slab serves the rare case that some must be drawn again.
+//
+// An entry is the high word of a random word times q. With `raised`, x gets the low word instead, which takes
+// half the work. That is the entry times -2^64 modulo q, so a Montgomery reduction leaves the negated entry.
+template <bool raised> INLINE void draw_block(u64 (&x)[8], u32 slab, const Operand &o, u32 m, u32 i, u32 block, u64 q, u64 threshold) {
+  auto entry = [&](u64 word, u64 &low) {
+    u64 high = low = 0;
+    if (raised) return low = multiply_add(word, q, 0);
+    return accumulate(high, low, word, q), high;
+  };
+  for (u32 missing = 0;;) { // the first try only looks whether any entry is near the threshold
+    u64 low;
+    chacha(x, o.stream, m, i, block, o.kind == PUBLIC ? 8 : 20);
+    if (missing == 0) {
+      u32 least = ~0u;
+      EACH(e) x[e] = entry(x[e], low), least = min(least, (u32)(low >> 32));
+      if (least > (u32)(threshold >> 32)) return;
+      missing = 0xff;
+      continue;
+    }
+    EACH(e) {
+      u64 value = entry(x[e], low);
+      if (missing >> e & 1 && low >= threshold) slot<1, 1 + 32>(slab, e) = value, missing ^= 1 << e;
+    }
+    if (missing == 0) break;
+    i += RETRY_LANES;
   }
-  return rejected;
+  EACH(e) x[e] = slot<1, 1 + 32>(slab, e);
 }
 
-// Each lane draws a block of a uniform polynomial into its part of a slab of shared
-// memory. A block is eight neighbouring entries, so they must be redealt anyway.
+// Each lane draws a block into its part of a slab of shared memory, from where the entries can be redealt.
 INLINE void draw_uniform(u32 slab, const Operand &o, u32 m, u32 i, u32 block, u64 q, u64 threshold) {
-  u32 missing = 0xff;
-  do {
-    u64 x[8];
-    u32 rejected = try_uniform(x, o, m, i, block, q, threshold);
-    EACH(e) if (missing >> e & 1) slot<1, 1 + 32>(slab, e) = x[e];
-    missing &= rejected, i += RETRY_LANES;
-  } while (missing);
+  u64 x[8];
+  draw_block<false>(x, slab, o, m, i, block, q, threshold);
+  EACH(e) slot<1, 1 + 32>(slab, e) = x[e];
+}
+
+INLINE void prefetch_neighbours(const u64 *from) { prefetch_l1(from), prefetch_l1(from + 4); }
+
+INLINE void load_neighbours(u64 (&x)[8], const u64 *from) {
+#pragma unroll
+  for (int e = 0; e < 8; e += 2) {
+    ulonglong2 two = *(const ulonglong2 *)(from + e);
+    x[e] = two.x, x[e + 1] = two.y;
+  }
+}
+
+// The digit that has prime i, or their count if none does.
+INLINE u32 own_digit(const u64 *digits, u32 count, u32 i) {
+  u32 own = count;
+#pragma unroll 4
+  for (u32 d = 0; d < count; d++) own = __ldg(digits + d) >> i & 1 ? d : own;
+  return own;
 }
 
 // Entry j of the chunk in a slab, as draw_uniform lays it out.

@@ -17,11 +17,29 @@ typedef long long i64;
 
 extern __shared__ __align__(16) u64 shared[];
 
+// Whether the launch lets the next kernel start as soon as all its own blocks have stopped waiting. Kernels
+// count their shared memory in words, and the driver says this by asking for half a word more.
+INLINE bool eager() {
+  u32 bytes;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+  return bytes & 4;
+}
+
 // Every kernel calls this before it touches any memory but constant tables. From
 // sm_90 on, the loader uncomments the instruction: a kernel is then set up while the
 // one before it still runs, and waits here for its results.
-INLINE void await_earlier_kernels() { asm volatile("//sm_90 griddepcontrol.wait;" ::: "memory"); }
+INLINE void await_earlier_kernels() {
+  asm volatile("//sm_90 griddepcontrol.wait;" ::: "memory");
+  if (eager()) asm volatile("//sm_90 griddepcontrol.launch_dependents;" ::: "memory");
+}
 
+// So when a kernel starts, all but the last one before it have ended. After this, it may read what those wrote.
+INLINE void see_finished_kernels() { asm volatile("//sm_90 fence.acq_rel.gpu;" ::: "memory"); }
+
+// A barrier for the thread's group: warps 4n to 4n + 3.
+INLINE void sync_group() { asm volatile("bar.sync %0, 128;" ::"r"(1 + threadIdx.x / 128) : "memory"); }
+
+// The first brings only a sector of 32 bytes.
 INLINE void prefetch_l1(const void *p) { asm volatile("prefetch.global.L1 [%0];" ::"l"(p)); }
 INLINE void prefetch_l2(const void *p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); }
 
@@ -38,6 +56,10 @@ template <class T> INLINE T *global(T *p) {
 // for a whole kernel, and spills them.
 INLINE u32 opaque(u32 x) {
   asm volatile("" : "+r"(x));
+  return x;
+}
+INLINE u64 opaque(u64 x) {
+  asm("" : "+l"(x));
   return x;
 }
 
@@ -73,6 +95,41 @@ INLINE void accumulate(u64 &high, u64 &low, u64 a, u64 b) {
       "mad.lo.cc.u32 l, a, b, l; madc.hi.cc.u32 L, a, b, L; madc.lo.cc.u32 h, A, B, h; madc.hi.u32 H, A, B, H; "
       "add.cc.u32 L, L, m; addc.cc.u32 h, h, M; addc.u32 H, H, c; mov.b64 %1, {l, L}; mov.b64 %0, {h, H};}"
       : "+l"(high), "+l"(low) : "l"(a), "l"(b));
+}
+
+// Adds a*b to the 128 bits of outer, but for the two middle products of the halves. Those go to the 96
+// bits of middle, which count 2^32 times. That spares the carries between the two.
+INLINE void accumulate(u32 (&outer)[4], u32 (&middle)[3], u64 a, u64 b) {
+  asm("{.reg .u32 a, A, b, B; mov.b64 {a, A}, %7; mov.b64 {b, B}, %8; "
+      "mad.lo.cc.u32 %0, a, b, %0; madc.hi.cc.u32 %1, a, b, %1; madc.lo.cc.u32 %2, A, B, %2; madc.hi.u32 %3, A, B, %3; "
+      "mad.lo.cc.u32 %4, A, b, %4; madc.hi.cc.u32 %5, A, b, %5; addc.u32 %6, %6, 0; "
+      "mad.lo.cc.u32 %4, a, B, %4; madc.hi.cc.u32 %5, a, B, %5; addc.u32 %6, %6, 0;}"
+      : "+r"(outer[0]), "+r"(outer[1]), "+r"(outer[2]), "+r"(outer[3]), "+r"(middle[0]), "+r"(middle[1]), "+r"(middle[2]) : "l"(a), "l"(b));
+}
+
+// a*b + c, for halves a and b. The assembler would cut a mad.wide into three instructions.
+INLINE u64 multiply_halves(u32 a, u32 b, u64 c) {
+  asm("{.reg .u32 l, h; mov.b64 {l, h}, %0; mad.lo.cc.u32 l, %1, %2, l; madc.hi.u32 h, %1, %2, h; mov.b64 %0, {l, h};}" : "+l"(c) : "r"(a), "r"(b));
+  return c;
+}
+
+// A product of matrices of bytes on the tensor cores, which all lanes call. Lane 4g + t has word t of the rows g and 8 + g
+// of the left one, first their low halves and then the high ones, and word t of column g of the right one. It adds to its sums the
+// entries 2t and 2t + 1 of each of those rows of the product. Before sm_90 that takes four smaller products.
+INLINE void multiply_bytes(u32 (&sums)[2][2], const u32 (&rows)[4], u64 column) {
+  asm volatile("{//sm_90 mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3}; bra done;\n\t"
+               "mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%0, %1}, {%4}, {%8}, {%0, %1}; "
+               "mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%2, %3}, {%5}, {%8}, {%2, %3}; "
+               "mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%0, %1}, {%6}, {%9}, {%0, %1}; "
+               "mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%2, %3}, {%7}, {%9}, {%2, %3}; done:}"
+               : "+r"(sums[0][0]), "+r"(sums[0][1]), "+r"(sums[1][0]), "+r"(sums[1][1])
+               : "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "r"((u32)column), "r"((u32)(column >> 32)));
+}
+
+// The sum of x over lanes 4g to 4g + 3. All lanes call it.
+INLINE u32 sum_of_four(u32 x) {
+  x += __shfl_xor_sync(~0u, x, 1);
+  return x + __shfl_xor_sync(~0u, x, 2);
 }
 
 #else

@@ -22,6 +22,17 @@ struct Chunk {
   INLINE u32 entry(int e) const { return index * 256 + lane() + 32 * e; }
 };
 
+// Writes a chunk to a row. If scatter is set, it is the inverse of a Galois element to apply.
+INLINE void store_chunk(u64 *row, const u64 (&x)[8], Chunk c, u32 scatter, u32 log_n) {
+  u32 first = opaque(c.entry(0));
+  if (scatter) {
+    EACH(e) row[galois_source(scatter, first, log_n, 32 * e)] = x[e];
+  } else {
+    row += first;
+    EACH(e) row[32 * e] = x[e];
+  }
+}
+
 // The three ways to deal a chunk to the lanes, named by the distance between a
 // lane's entries. Each pair has the padding that frees both of bank conflicts.
 template <int spacing> INLINE u32 first_entry() { return lane() / spacing * spacing * 8 + lane() % spacing; }
@@ -42,22 +53,22 @@ template <int from, int to, class F> INLINE void redeal(typename F::Value (&v)[8
 template <class F> struct RowRoots {
   const typename F::Root *table;
 
-  // Each round would wait for its roots in turn, so all are requested at once.
   INLINE RowRoots(const Prime &p, bool inverse, u32 chunk, u32 log_n)
-      : table((const typename F::Root *)p.row_roots + ((inverse << log_n) + chunk * 256)) {
-    prefetch_l1(table + 8 * lane());
-  }
+      : table((const typename F::Root *)p.row_roots + ((inverse << log_n) + chunk * 256)) {}
+
+  // Each round would wait for its roots in turn, so all are requested at once.
+  INLINE void prefetch() const { UNROLLED(n, sizeof *table / 4) prefetch_l1((const u64 *)table + 4 * lane() + 128 * n); }
   INLINE Roots<F> round(u32 node) const {
-    return Roots<F>([&](int n) { return load(table + heap_index(node, n)); });
+    const typename F::Root *stages[3] = {table + node, table + 2 * node, table + 4 * node};
+    return Roots<F>([&](int n) { return load(stages[(n > 1) + (n > 3)] + heap_index(0, n)); });
   }
   INLINE Roots<F> last_round() const {
-    return Roots<F>([&](int n) { return load(table + 32 * n + lane()); });
+    return Roots<F>([&](int n) { return load(table + lane() + 32 * n); });
   }
 };
 
 // Takes what the forward column pass left to settled entries, dealt with spacing 1.
-template <class F> INLINE void forward_rows(const F &f, typename F::Value (&v)[8], const Prime &p, u32 chunk, u32 log_n) {
-  RowRoots<F> roots(p, false, chunk, log_n);
+template <class F> INLINE void forward_rows(const F &f, typename F::Value (&v)[8], const RowRoots<F> &roots) {
   forward_round<4>(f, v, roots.round(1));
   Roots<F> next = roots.round(8 + lane() / 4);
   redeal<32, 4, F>(v);
@@ -71,9 +82,11 @@ template <class F> INLINE void forward_rows(const F &f, typename F::Value (&v)[8
 // The same on words. The entries end below 2q.
 INLINE void forward_rows(u64 (&x)[8], const Prime &p, u32 chunk, u32 log_n) {
   with_arithmetic(p, [&](auto f) {
+    RowRoots<decltype(f)> roots(p, false, chunk, log_n);
+    roots.prefetch();
     typename decltype(f)::Value v[8];
     EACH(e) v[e] = f.from_raw(x[e]);
-    forward_rows(f, v, p, chunk, log_n);
+    forward_rows(f, v, roots);
     EACH(e) x[e] = f.word(v[e]);
   });
 }
@@ -82,7 +95,7 @@ INLINE void forward_rows(u64 (&x)[8], const Prime &p, u32 chunk, u32 log_n) {
 INLINE void inverse_rows(u64 (&x)[8], const Prime &p, u32 chunk, u32 log_n) {
   with_arithmetic(p, [&](auto f) {
     typedef decltype(f) F;
-    RowRoots<F> roots(p, true, chunk, log_n);
+    RowRoots<F> roots(p, true, chunk, log_n); // The first round reads most of them, so a prefetch gains nothing.
     Roots<F> next = roots.last_round();
     typename F::Value v[8];
     EACH(e) v[e] = f.from(x[e]);

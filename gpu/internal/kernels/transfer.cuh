@@ -92,3 +92,17 @@ KERNEL(fill, FillArgs, 256, 4) {
   u64 j = (u64)blockIdx.x * blockDim.x + threadIdx.x;
   if (j < a.words) a.dst[j] = a.src ? a.src[j] : a.pattern;
 }
+
+// Ends a stream's work: it counts its own launches, and tells the host.
+struct SignalArgs {
+  u32 *count, *host;
+  u64 publish; // the host will read what the kernels before wrote to its memory
+};
+
+KERNEL(signal_end, SignalArgs, 1, 1) {
+  u32 count = *global(a.count) + 1; // which only an earlier signal wrote
+  *global(a.count) = count;
+  await_earlier_kernels();
+  if (a.publish) __threadfence_system();
+  *(volatile u32 *)a.host = count;
+}

@@ -5,6 +5,7 @@
 struct PrimeTables {
   Prime prime;
   Factor column_roots[2][256]; // forward and inverse; for Narrow, value holds a double
+  u64 small_products[256];     // see start_small in columns.cuh
 };
 
 // What a launch covers: count polynomials, and one prime per row of the grid.

@@ -76,24 +76,17 @@ func (p pass) products(dst backend.Polys, s step, values []backend.Polys) {
 	w := p.w
 	sum := w.Temp(w.At(s.level+1), dst.Count/2*3)
 	defer sum.Free()
-	for i, factors := range s.products {
-		w.Do(func() error {
-			return w.Ops.Tensor(backend.Tensor{Dst: sum, A: values[factors[0]], B: values[factors[1]], Accumulate: i > 0})
-		})
+	tensor := backend.Tensor{Dst: sum, A: values[s.products[0][0]], B: values[s.products[0][1]], Constant: s.weights[len(s.terms)]}
+	for _, factors := range s.products[1:] {
+		tensor.More = append(tensor.More, [2]backend.Polys{values[factors[0]], values[factors[1]]})
 	}
+	for i, t := range s.terms {
+		tensor.Addends = append(tensor.Addends, backend.Multiple{Pairs: values[t.node], Scale: s.weights[i]})
+	}
+	w.Do(func() error { return w.Ops.Tensor(tensor) })
 	op := backend.KeySwitch{Src: sum.Every(2, 3), Key: w.Halves(p.keys.Relinearization.Inner()), Digits: w.Digits(s.level + 1), Special: w.Special()}
 	for h := range 2 {
 		op.Dst[h], op.Add[h] = dst.Every(h, 2), sum.Every(h, 3)
-		terms := rlwe.Terms(op.Add[h])
-		for i, t := range s.terms {
-			terms = append(terms, backend.Term{X: backend.Of(values[t.node].Every(h, 2)), Scale: s.weights[i]})
-		}
-		if h == 0 && s.constant != 0 {
-			terms = append(terms, backend.Term{Scale: s.weights[len(s.terms)]})
-		}
-		if len(terms) > 1 {
-			w.Set(op.Add[h], terms...)
-		}
 	}
 	w.Do(func() error { return w.Ops.KeySwitch(op) })
 }
