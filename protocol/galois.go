@@ -32,12 +32,8 @@ func Galois(ev *schemes.Evaluator, a Attempt, level int, elements ...uint64) (*R
 		if g%2 == 0 || g == 1 || g >= order || slices.Index(elements, g) != i {
 			return nil, fmt.Errorf("the Galois element %d is repeated, or not an odd number from 3 to %d", g, order-1)
 		}
-		inverse := g // right to three bits, and each of Newton's steps doubles them
-		for range 3 {
-			inverse *= 2 - g*inverse
-		}
 		for range digits {
-			inverses = append(inverses, inverse%order)
+			inverses = append(inverses, inverseElement(g, order))
 		}
 	}
 	r, err := newRound(ev, a, "Galois keys", append([]uint64{uint64(level)}, elements...)...)
@@ -62,6 +58,15 @@ func Galois(ev *schemes.Evaluator, a Attempt, level int, elements ...uint64) (*R
 		return &Outcome{Keys: schemes.Keys{Galois: keys}}
 	}
 	return r, nil
+}
+
+// inverseElement is the inverse of an odd g modulo order, a power of two up to 2²⁴.
+func inverseElement(g, order uint64) uint64 {
+	inverse := g // right to three bits, and each of Newton's steps doubles them
+	for range 3 {
+		inverse *= 2 - g*inverse
+	}
+	return inverse % order
 }
 
 // keyDigits returns the digits of an evaluation key. With one special prime each

@@ -16,7 +16,7 @@ import (
 // sparseSecret reads z out of the key from it, with the whole secret key.
 func sparseSecret(g *Group, from *rlwe.Key) backend.Polys {
 	w := from.Ring.Begin()
-	phase := w.Set(w.Temp(from.B.Basis, 1), plus(from.B.Polys), backend.Term{X: backend.Of(g.Whole.Inner().Poly), Y: from.Second()})
+	phase := w.Set(w.Temp(from.B.Basis, 1), plus(from.B.At(0)), backend.Term{X: backend.Of(g.Whole.Inner().Poly), Y: from.Second()})
 	small := w.Divide(w.Temp(w.At(0), 1), w.Set(w.Temp(w.At(0)|w.Special(), 1), plus(phase)))
 	z := w.Eval(w.New(from.B.Basis, 1), backend.Form{Lift: &backend.Lift{Src: small}})
 	Check(w.End())
@@ -44,19 +44,23 @@ func TestSparseKeysSwitchToAndFromOneSecret(t *testing.T) {
 		if h := 32 * size[1]; to.Weight != h || from.Weight != h || weight > h || weight < h*2/3 || weight%2 != 0 {
 			t.Errorf("%v: the secret has weight %d, and the keys say %d and %d", size, weight, to.Weight, from.Weight)
 		}
-		for name, errors := range map[string][]float64{
+		all := map[string][]float64{
 			"to": Must(g.Coefficients(to.B.Basis, plus(to.B.Polys), backend.Term{X: backend.Of(z), Y: to.Second()},
 				backend.Term{X: s, Scale: ring.MinusRatio(to.B.Basis&ring.Special(), 0)})),
-			"from": Must(g.Coefficients(ring.At(2)|ring.Special(), plus(from.B.Polys), backend.Term{X: s, Y: from.Second()},
-				backend.Term{X: backend.Of(z), Scale: ring.MinusRatio(ring.Special(), 0)})),
-		} {
+		}
+		u := uniformity{g, map[uint64]string{}}
+		u.check(t, "a", to.B.Basis, backend.Term{X: to.Second()})
+		for b, element := range ring.SparseRotations() {
+			unrotated := backend.Operand{Polys: s.Polys, Galois: []uint64{backend.PowMod(element, uint64(ring.N-1), uint64(2*ring.N))}}
+			all[fmt.Sprint("from (", element, ")")] = Must(g.Coefficients(ring.At(2)|ring.Special(), plus(from.B.At(b)),
+				backend.Term{X: unrotated, Y: from.Second().At(b)}, backend.Term{X: backend.Of(z), Scale: ring.MinusRatio(ring.Special(), 0)}))
+			u.check(t, fmt.Sprint("a′ of ", element), to.B.Basis, backend.Term{X: from.Second().At(b)})
+		}
+		for name, errors := range all {
 			if deviation := Norm(errors) / math.Sqrt(float64(len(errors)*size[1])); math.Abs(deviation-3.24) > 0.7 {
 				t.Errorf("%v: each party's error in the key %s the sparse secret has deviation %g", size, name, deviation)
 			}
 		}
-		u := uniformity{g, map[uint64]string{}}
-		u.check(t, "a", to.B.Basis, backend.Term{X: to.Second()})
-		u.check(t, "a′", to.B.Basis, backend.Term{X: from.Second()})
 	}
 }
 

@@ -97,10 +97,13 @@ func (ev *Evaluator) readHeader(data []byte) (keyHeader, error) {
 }
 
 // keyShape returns the primes and polynomials of half a key, or none if there is no such key.
-func keyShape(p *rlwe.Params, kind uint64, weight, level int) (backend.Basis, int) {
+// source is the header's Seeded: a key from a sparse secret that ChaCha20 drew has no rotations.
+func keyShape(p *rlwe.Params, kind uint64, weight, level int, source uint8) (backend.Basis, int) {
 	switch sparse := weight > 0 && len(p.P) > 0; {
 	case sparse && kind == rlwe.ToSparseKey && level == 0:
 		return p.SparseBasis(), 1
+	case sparse && kind == rlwe.FromSparseKey && level == p.Top() && source == seededPublic:
+		return p.Extended(level), len(p.SparseRotations())
 	case sparse && kind == rlwe.FromSparseKey && level == p.Top(), weight == 0 && kind == rlwe.PublicKey:
 		return p.Extended(level), 1
 	case weight == 0 && len(p.P) > 0 && (kind == rlwe.RelinKey || (kind%2 == 1 && kind > 1 && int(kind) < 2*p.N)):
@@ -116,7 +119,7 @@ func (ev *Evaluator) unmarshalKey(k *rlwe.Key, data []byte, public bool) error {
 	}
 	r := ev.Inner()
 	kind, weight, level := uint64(h.Kind%(1<<weightBit)), int(h.Kind>>weightBit), int(h.Level)
-	basis, count := keyShape(r.Params, kind, weight, level)
+	basis, count := keyShape(r.Params, kind, weight, level, h.Seeded)
 	if count == 0 || public != (kind == rlwe.PublicKey) || (h.Seeded == unseeded && h.First != 0) {
 		return errKeyDamaged
 	}

@@ -2,6 +2,7 @@ package rlwe
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/witan-fhe/witan/internal/backend"
 )
@@ -18,6 +19,20 @@ const SparseWeight = 32
 // SparseBasis is the primes of the key to a sparse secret: the first of Q and the
 // first of P. A sparse secret is safe only under so small a modulus.
 func (p *Params) SparseBasis() backend.Basis { return p.At(0) | p.Special()&-p.Special() }
+
+// SparseRotations lists the Galois elements of the polynomials in a key from a sparse secret. The first is 1. The
+// others are the baby steps of a bootstrapping's first matrix, which thus needs no key switch before it.
+func (p *Params) SparseRotations() []uint64 {
+	elements := []uint64{1}
+	if layout := p.Bootstrap; layout != nil {
+		stages := bits.Len(uint(p.N)) - 2
+		stride := 1 << (stages * (layout.ToSlots - 1) / layout.ToSlots)
+		for b := 1; b < min(layout.Babies, p.N/2/stride); b++ {
+			elements = append(elements, backend.PowMod(5, uint64(b*stride), uint64(2*p.N)))
+		}
+	}
+	return elements
+}
 
 // Sparse sets dst to the secret that seed determines, and returns dst. It is
 // uniform among those with exactly weight coefficients of ±1; weight is at most N.

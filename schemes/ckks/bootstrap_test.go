@@ -7,10 +7,12 @@ import (
 	"maps"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/witan-fhe/witan/gpu"
+	"github.com/witan-fhe/witan/internal/backend"
 	"github.com/witan-fhe/witan/internal/rlwe"
 	. "github.com/witan-fhe/witan/internal/testkit"
 	"github.com/witan-fhe/witan/protocol"
@@ -181,8 +183,31 @@ func TestBootstrappingIsFrozenAndFreesItsMemory(t *testing.T) {
 			t.Errorf("%+v: %d bytes are still live", o, live)
 		}
 	}
-	if got := fmt.Sprintf("%.12x", digest.Sum(nil)); got != "1fc16cb8312223e723e89749" {
+	if got := fmt.Sprintf("%.12x", digest.Sum(nil)); got != "aea63c7cbd91f720e2c1a492" {
 		t.Errorf("the results have changed: their digest is %s", got)
+	}
+}
+
+// In format 1, a key from the sparse secret may have only its first polynomial, with a second half from ChaCha20.
+// The Galois keys that were made with it then take all baby steps.
+func TestAStoredKeyWithoutRotationsBootstraps(t *testing.T) {
+	b := newBooted(2, 2, ckks.BootstrapOptions{Passes: 2})
+	from := b.Keys.FromSparse.Inner()
+	w, common, s := from.Ring.Begin(), rlwe.Uniform([32]byte{7}, 1), backend.Of(b.Whole.Inner().Poly)
+	first := w.Set(w.New(from.B.Basis, 1), backend.Term{X: backend.Of(from.B.At(0))}, backend.Term{X: s, Y: from.Second()}, backend.Term{X: s, Y: common, Negate: true})
+	Check(w.End())
+	rotations := from.Ring.SparseRotations()
+	from.B, from.Common = rlwe.Share(first), *common.Uniform
+	b.Keys.FromSparse = Must(b.UnmarshalEvaluationKey(Must(b.Keys.FromSparse.MarshalBinary())))
+	ct := Must(b.Seal(ckks.EncodeConstant(b.Evaluator, b.CKKS(), 0.75)))
+	if _, err := b.Bootstrap(ct, &b.Keys); !errors.Is(err, schemes.ErrMissingKey) {
+		t.Errorf("without keys for the first baby steps: %v", err)
+	}
+	Check(b.MakeGaloisKeys(from.Level, rotations[1:]...))
+	values := make([]float64, from.Ring.N/2)
+	Check(ckks.Decode(Must(b.Decrypt(Must(b.Bootstrap(ct, &b.Keys)), b.Whole)), values))
+	if worst := max(slices.Max(values)-0.75, 0.75-slices.Min(values)); worst > 1e-6 {
+		t.Errorf("a slot is off by %g", worst)
 	}
 }
 

@@ -40,9 +40,9 @@ func (w wantedKey) name() string {
 	case relinearization:
 		return fmt.Sprint("relinearization-", w.level)
 	case sparse:
-		return "sparse"
+		return "sparse2"
 	}
-	// A cache holds only a key's first half. The second half of one named galois-… came from another stream, so it must not be found.
+	// A cache holds only a key's first half. The second half of one whose name lacks the 2 came from another stream, so it must not be found.
 	return fmt.Sprintf("galois2-%d-%d", w.element, w.level)
 }
 

@@ -16,7 +16,7 @@ import (
 type Circuit struct {
 	plan                    *Plan
 	ring                    *rlwe.Ring
-	galois                  []need
+	galois                  map[bool][]need // by whether the keys are direct
 	toSlots, toCoefficients []encoded
 	steps                   []step
 	// unit is X^(N/2), which is i in every slot.
@@ -42,10 +42,12 @@ func NewCircuit(ev *schemes.Evaluator, p *Plan) (*Circuit, error) {
 	if ev.Setting().Preset != p.Setting.Preset {
 		return nil, fmt.Errorf("%w: a bootstrapping of preset %s is used with preset %s", schemes.ErrMismatch, p.noise.Name, ev.Setting().Preset.Name())
 	}
-	c, r := &Circuit{plan: p, ring: ev.Inner()}, p.reduction
-	levels := p.Galois()
-	for _, element := range slices.Sorted(maps.Keys(levels)) {
-		c.galois = append(c.galois, need{element, levels[element]})
+	c, r := &Circuit{plan: p, ring: ev.Inner(), galois: map[bool][]need{}}, p.reduction
+	for _, direct := range []bool{false, true} {
+		levels := p.galois(direct)
+		for _, element := range slices.Sorted(maps.Keys(levels)) {
+			c.galois[direct] = append(c.galois[direct], need{element, levels[element]})
+		}
 	}
 	c.steps = r.steps()
 	c.centre = c.ring.Integer(rlwe.Fixed(-0.25/r.radius, r.unscaled(r.nodes[0])))
@@ -115,10 +117,15 @@ func (c *Circuit) check(keys *schemes.Keys) (err error) {
 	suits(keys.ToSparse, rlwe.ToSparseKey, 0)
 	suits(keys.FromSparse, rlwe.FromSparseKey, c.ring.Top())
 	suits(keys.Relinearization, rlwe.RelinKey, p.RelinearizationLevel())
-	for _, n := range c.galois {
+	for _, n := range c.galois[c.direct(keys)] {
 		suits(keys.Galois[n.element], n.element, n.level)
 	}
 	return err
+}
+
+// direct reports whether the key from the sparse secret can take the first matrix's baby steps. It cannot if a trace comes between.
+func (c *Circuit) direct(keys *schemes.Keys) bool {
+	return c.plan.gap() == 1 && keys.FromSparse.Inner().B.Count == c.toSlots[0].babies
 }
 
 // Bootstrap runs every pass.

@@ -41,6 +41,9 @@ func (p *Plan) transform(inverse bool, count, from, to int, gain float64) []matr
 			m.first = -m.radix()
 		}
 		m.babies = min(layout.Babies, m.radix())
+		if m.first == 0 && m.babies == m.radix() && m.babies > 8 && !(inverse && p.gap() == 1) { // a giant step costs less than eight baby steps with digits
+			m.babies /= 2
+		}
 		m.giants = (m.radix() - m.first) / m.babies
 		m.chained = layout.Chained && m.giants > 2
 		if m.folded = m.chained && m.first < 0; m.folded {

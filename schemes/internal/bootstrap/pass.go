@@ -19,7 +19,10 @@ type pass struct {
 // run returns total + the bootstrapping of ct − total, as a result of the work. total may be absent.
 func (p pass) run(ct, total backend.Polys, shift int) backend.Polys {
 	w, plan := p.w, p.plan
-	x := p.trace(p.raise(p.enter(ct, total, shift)), plan.gap())
+	x := p.raise(p.enter(ct, total, shift))
+	if !p.direct(p.keys) {
+		x = p.trace(p.leaveSparse(x), plan.gap())
+	}
 	last := len(p.toSlots) - 1
 	for _, m := range p.toSlots[:last] {
 		x = p.apply(x, m, m.after)
@@ -62,19 +65,29 @@ func (p pass) enter(ct, total backend.Polys, shift int) backend.Polys {
 	return w.Divide(w.Temp(w.At(0), 2), times(level, divisor.Rsh(divisor, uint(-shift))))
 }
 
-// raise takes x to the top level, by way of the sparse secret. The raised polynomial
-// is so small that the switch back needs no digits.
+// raise switches x to the sparse secret, and reads it modulo all primes, the special ones too.
 func (p pass) raise(x backend.Polys) backend.Polys {
-	w, all := p.w, p.w.Extended(p.w.Top())
-	sparse, to, from := w.Temp(x.Basis, 2), w.Halves(p.keys.ToSparse.Inner()), w.Halves(p.keys.FromSparse.Inner())
+	w := p.w
+	sparse, to := w.Temp(x.Basis, 2), w.Halves(p.keys.ToSparse.Inner())
 	w.Do(func() error {
 		return w.Ops.KeySwitch(backend.KeySwitch{
 			Dst: [2]backend.Polys{sparse.At(0), sparse.At(1)}, Src: x.At(1), Add: [2]backend.Polys{x.At(0)},
 			Key: to, Digits: []backend.Basis{x.Basis}, Special: w.SparseBasis() &^ x.Basis,
 		})
 	})
-	raised := w.Eval(w.Temp(all, 2), backend.Form{Lift: &backend.Lift{Src: sparse}})
+	return w.Eval(w.Temp(w.Extended(w.Top()), 2), backend.Form{Lift: &backend.Lift{Src: sparse}})
+}
+
+// fromSparse is the key that switches back from the sparse secret, and then takes baby step b of the first matrix.
+func (p pass) fromSparse(b int) [2]backend.Operand {
+	halves := p.w.Halves(p.keys.FromSparse.Inner())
+	return [2]backend.Operand{halves[0].At(b), halves[1].At(b)}
+}
+
+// leaveSparse switches back from the sparse secret. A raised ciphertext is so small that this needs no digits.
+func (p pass) leaveSparse(raised backend.Polys) backend.Polys {
 	defer raised.Free()
+	w, from := p.w, p.fromSparse(0)
 	c0, c1 := backend.Of(raised.At(0)), backend.Of(raised.At(1))
 	w.Set(raised.At(0), backend.Term{X: c0, Scale: w.Ratio(w.Special(), 0)}, backend.Term{X: c1, Y: from[0]})
 	w.Set(raised.At(1), backend.Term{X: c1, Y: from[1]})
@@ -101,7 +114,7 @@ func (p pass) trace(x backend.Polys, repeats int) backend.Polys {
 	return x
 }
 
-// apply multiplies x by a matrix, and divides the product down to a level.
+// apply multiplies x by a matrix, and divides the product down to a level. A raised x leaves the sparse secret on the way.
 func (p pass) apply(x backend.Polys, m encoded, level int) backend.Polys {
 	defer x.Free()
 	w := p.w
@@ -112,10 +125,12 @@ func (p pass) apply(x backend.Polys, m encoded, level int) backend.Polys {
 		w.SwitchKey(both.Slice(2, 4), x, p.keys.Galois[p.plan.Setting.Preset.Rotation(m.sources()[1])].Inner())
 		x = both
 	}
-	steps := func(rotations []int) []backend.Step {
+	steps := func(rotations []int, raised bool) []backend.Step {
 		steps := make([]backend.Step, len(rotations))
 		for i, rotation := range rotations {
-			if steps[i].Galois = p.plan.Setting.Preset.Rotation(rotation); steps[i].Galois != 1 {
+			if steps[i].Galois = p.plan.Setting.Preset.Rotation(rotation); raised {
+				steps[i].Key = p.fromSparse(i)
+			} else if steps[i].Galois != 1 {
 				steps[i].Key = w.Halves(p.keys.Galois[steps[i].Galois].Inner())
 			}
 		}
@@ -123,7 +138,8 @@ func (p pass) apply(x backend.Polys, m encoded, level int) backend.Polys {
 	}
 	op := backend.Linear{
 		Dst: w.Temp(w.At(level), 2), Src: x, Digits: w.Digits(m.level), Special: w.Special(),
-		Baby: steps(m.babySteps()), Giant: steps(m.giantSteps()), Chained: m.chained, Diagonals: m.diagonals, Index: m.index,
+		Baby: steps(m.babySteps(), x.Basis.Covers(w.Special())), Giant: steps(m.giantSteps(), false),
+		Chained: m.chained, Diagonals: m.diagonals, Index: m.index,
 	}
 	w.Do(func() error { return w.Ops.Linear(op) })
 	return op.Dst

@@ -162,14 +162,21 @@ func (p *Plan) traceElements(repeats int) []uint64 {
 }
 
 // Galois returns the level of the key that each Galois element needs.
-func (p *Plan) Galois() map[uint64]int {
+func (p *Plan) Galois() map[uint64]int { return p.galois(p.gap() == 1) }
+
+// galois is Galois. If direct, the key from the sparse secret takes the first matrix's baby steps.
+func (p *Plan) galois(direct bool) map[uint64]int {
 	levels := map[uint64]int{p.Setting.Preset.Conjugation(): p.toSlots[len(p.toSlots)-1].level}
 	for _, element := range p.traceElements(p.gap()) {
 		levels[element] = p.noise.Top()
 	}
 	for _, transform := range [][]matrix{p.toSlots, p.toCoefficients} {
 		for _, m := range transform {
-			for _, steps := range slices.Concat(m.sources(), m.babySteps(), m.giantSteps()) {
+			rotations := m.giantSteps()
+			if !direct || m != p.toSlots[0] {
+				rotations = slices.Concat(rotations, m.sources(), m.babySteps())
+			}
+			for _, steps := range rotations {
 				element := p.Setting.Preset.Rotation(steps)
 				levels[element] = max(levels[element], m.level)
 			}

@@ -55,13 +55,13 @@ func TestRoomOfTheRealPreset(t *testing.T) {
 		options Options
 		want    string
 	}{
-		{2, Options{Weight: 64}, "K 28, 15 keys of 1030 MB, 7 passes of 82 switches, depth 6, 27 bits"},
-		{4, Options{Weight: 96}, "K 36, 15 keys of 1030 MB, 7 passes of 82 switches, depth 6, 25 bits"},
+		{2, Options{Weight: 64}, "K 28, 15 keys of 895 MB, 7 passes of 82 switches, depth 6, 27 bits"},
+		{4, Options{Weight: 96}, "K 36, 15 keys of 895 MB, 7 passes of 82 switches, depth 6, 25 bits"},
 		{4, Options{Weight: 96, Slots: 256}, "K 36, 21 keys of 1460 MB, 6 passes of 44 switches, depth 6, 25 bits"},
-		{4, Options{Weight: 96, Slim: true}, "K 36, 15 keys of 1030 MB, 7 passes of 70 switches, depth 5, 24 bits"},
-		{4, Options{Weight: 128}, "K 43, 15 keys of 1030 MB, 8 passes of 84 switches, depth 6, 25 bits"},
-		{8, Options{Weight: 256}, "K 62, 15 keys of 1030 MB, 8 passes of 84 switches, depth 5, 25 bits"},
-		{128, Options{Weight: 512}, "K 90, 15 keys of 1030 MB, 10 passes of 86 switches, depth 5, 20 bits"},
+		{4, Options{Weight: 96, Slim: true}, "K 36, 15 keys of 828 MB, 7 passes of 70 switches, depth 5, 24 bits"},
+		{4, Options{Weight: 128}, "K 43, 15 keys of 895 MB, 8 passes of 84 switches, depth 6, 25 bits"},
+		{8, Options{Weight: 256}, "K 62, 15 keys of 893 MB, 8 passes of 84 switches, depth 5, 25 bits"},
+		{128, Options{Weight: 512}, "K 90, 15 keys of 893 MB, 10 passes of 86 switches, depth 5, 20 bits"},
 	} {
 		p := plan(t, c.parties, c.options)
 		m, err := p.Setting.CKKS(1, p.InputLevel)

@@ -56,8 +56,8 @@ func (n Needs) Size() int64 {
 	if n.Relinearization >= 0 {
 		bytes += 3 * n.Preset.GaloisKeySize(n.Relinearization)
 	}
-	if n.Sparse { // one polynomial like the public key's, and one of two primes
-		bytes += n.Preset.PublicKeySize() + 2*n.Preset.PolynomialSize(0)
+	if n.Sparse { // a polynomial like the public key's for each rotation, and one of two primes
+		bytes += len(n.Preset.Inner().SparseRotations())*n.Preset.PublicKeySize() + 2*n.Preset.PolynomialSize(0)
 	}
 	for _, level := range n.Galois {
 		bytes += n.Preset.GaloisKeySize(level)
