@@ -41,7 +41,8 @@ func (p *Plan) transform(inverse bool, count, from, to int, gain float64) []matr
 			m.first = -m.radix()
 		}
 		m.babies = min(layout.Babies, m.radix())
-		if m.first == 0 && m.babies == m.radix() && m.babies > 8 && !(inverse && p.gap() == 1) { // a giant step costs less than eight baby steps with digits
+		// A giant step costs less than eight baby steps, unless the key from the sparse secret takes those.
+		if m.first == 0 && m.babies == m.radix() && m.babies > 8 && (!inverse || p.gap() > 1) {
 			m.babies /= 2
 		}
 		m.giants = (m.radix() - m.first) / m.babies
