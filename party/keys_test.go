@@ -129,14 +129,7 @@ func TestRestoreFromBeforeAChange(t *testing.T) {
 			c := started(t, 2, "a", "b", "c")
 			var backup bytes.Buffer
 			c.must(c.nodes["c"].Backup(c.ctx, &backup))
-			id, err := "", error(nil)
-			if kind == "rekey" {
-				id, err = c.nodes["a"].Rekey(c.ctx)
-			} else {
-				id, _, err = c.nodes["a"].Reshare(c.ctx, party.Resharing{})
-			}
-			c.must(err)
-			c.approve(id, "b", "c")
+			id := c.beginKeyChange(kind)
 			c.wantDone(id, c.names...)
 			c.stop("c")
 			c.must(errors.Join(os.RemoveAll(c.home("c")), party.Restore(c.home("c"), c.key, &backup)))
@@ -145,7 +138,7 @@ func TestRestoreFromBeforeAChange(t *testing.T) {
 			if k := c.keyset("c"); k.ID != c.keyset("a").ID || k.Holder || slices.Contains(c.events("c", id), "share") {
 				t.Fatalf("the restored node has %+v, and logged %v", k, c.events("c", id))
 			}
-			id, _, err = c.nodes["a"].Reshare(c.ctx, party.Resharing{Threshold: 3})
+			id, _, err := c.nodes["a"].Reshare(c.ctx, party.Resharing{Threshold: 3})
 			c.must(err)
 			c.approve(id, "b", "c")
 			c.wantDone(id, c.names...)
@@ -225,14 +218,7 @@ func TestAStalledChangeCanBeRejectedInSpiteOfAClaimToHaveFinished(t *testing.T) 
 			t.Parallel()
 			c := started(t, 2, "a", "b", "c")
 			crash := c.crashAt("c", phase)
-			id, err := "", error(nil)
-			if kind == "rekey" {
-				id, err = c.nodes["a"].Rekey(c.ctx)
-			} else {
-				id, _, err = c.nodes["a"].Reshare(c.ctx, party.Resharing{})
-			}
-			c.must(err)
-			c.approve(id, "b", "c")
+			id := c.beginKeyChange(kind)
 			c.must(c.nodes["c"].ClaimDone(id))
 			for _, name := range []string{"a", "b"} {
 				c.await(name, id, func(j *party.JobStatus) bool { return j.State == "running" && c.nodes[name].DoneBy("c", id) != nil })
@@ -242,7 +228,7 @@ func TestAStalledChangeCanBeRejectedInSpiteOfAClaimToHaveFinished(t *testing.T) 
 			c.wantFailure("a", id, party.CodeRejected, "b")
 
 			stalled := id
-			id, _, err = c.nodes["a"].Reshare(c.ctx, party.Resharing{Remove: []string{"c"}})
+			id, _, err := c.nodes["a"].Reshare(c.ctx, party.Resharing{Remove: []string{"c"}})
 			c.must(err)
 			c.approve(id, "b")
 			c.wantDone(id, "a", "b")
@@ -258,4 +244,17 @@ func TestAStalledChangeCanBeRejectedInSpiteOfAClaimToHaveFinished(t *testing.T) 
 			}
 		})
 	}
+}
+
+// beginKeyChange has a propose a rekeying, or else a resharing, and b and c approve it.
+func (c *cluster) beginKeyChange(kind string) (id string) {
+	var err error
+	if kind == "rekey" {
+		id, err = c.nodes["a"].Rekey(c.ctx)
+	} else {
+		id, _, err = c.nodes["a"].Reshare(c.ctx, party.Resharing{})
+	}
+	c.must(err)
+	c.approve(id, "b", "c")
+	return id
 }
