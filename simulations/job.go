@@ -198,8 +198,11 @@ func (s *simulation) answer(ctx context.Context, n *node, job *jobs.Job, id stri
 	if errors.Is(err, errKilled) {
 		return nil // Only a later phase can have struck, so the approval was given.
 	}
-	if failed, ok := errors.AsType[*jobs.Error](err); ok && failed.Code == jobs.CodeBadData {
+	switch failed, ok := errors.AsType[*jobs.Error](err); {
+	case ok && failed.Code == jobs.CodeBadData:
 		return errors.Join(err, reject())
+	case ok && failed.Code == party.CodeRejected && !slices.Contains(failed.Parties, n.Name):
+		return nil // The party that rejected the job knows why, and its own answer says so.
 	}
 	return unlessOver(err)
 }

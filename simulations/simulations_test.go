@@ -156,12 +156,17 @@ reshares:
 
 func TestBadDataNamesAllItsOwners(t *testing.T) {
 	const jobs = "jobs: [{name: j, analysis: summary, columns: [age]}, {name: k, analysis: count, exact: true}]"
-	for _, owners := range [][]string{{"a", "c"}, {"b"}} {
-		text := header
-		for _, name := range owners {
+	// After its restart, c finds that the owner of the bad data has rejected the job.
+	const late = "faults: [{party: c, job: j, at: approve, do: restart, for: 200ms}]\n"
+	for _, c := range []struct {
+		owners []string
+		faults string
+	}{{[]string{"a", "c"}, ""}, {[]string{"b"}, ""}, {[]string{"b"}, late}, {[]string{"b", "c"}, late}} {
+		text := header + c.faults
+		for _, name := range c.owners {
 			text = strings.Replace(text, name+", data: ages", name+", data: bad", 1)
 		}
-		if got, want := outcomes(t, text+jobs), fmt.Sprint("bad_data", owners)+fmt.Sprintf(` {"n":%d}`, 9-2*len(owners)); got != want {
+		if got, want := outcomes(t, text+jobs), fmt.Sprint("bad_data", c.owners)+fmt.Sprintf(` {"n":%d}`, 9-2*len(c.owners)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
