@@ -3,6 +3,8 @@ package jobs_test
 import (
 	"encoding/json"
 	"fmt"
+	"math"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/stat"
@@ -53,8 +55,8 @@ func TestNoiseSuitsTheRecordsInASum(t *testing.T) {
 		})
 	}
 	sum := func(r noisyResult) float64 { return r.Died.Sum }
-	// The outcome's weight is 1/4 in each record, and the penalty adds to that.
-	penalized := func(r noisyResult) float64 { return r.Coefficients["weeks"] * r.N * (0.25 + 0.1) }
+	// The outcome's weight is 1/4 in each record, and the penalty adds to that. Two predictors take twice the variance.
+	penalized := func(r noisyResult) float64 { return r.Coefficients["weeks"] * r.N * (0.25 + 0.1) / math.Sqrt2 }
 	const logistic = "analysis: logistic_regression, join: id, outcome: died, predictors: [weeks, age], standardize: true, l2: 0.1"
 	for name, c := range map[string]struct {
 		keys   string
@@ -124,36 +126,58 @@ func TestARecipientReadsNoRestOfAnotherSidesColumn(t *testing.T) {
 	}
 }
 
-// The recipient lacks the weight of a few people. Its two counts would differ by as many of those as the other party lets count.
-func TestAMissingCellShowsNothingOfItsRecord(t *testing.T) {
-	const summary = "analysis: summary, columns: [age, weight, hiv], join: id"
-	for _, c := range []struct {
-		keys    string
-		missing int
-		hidden  bool
-	}{
-		{", where: [stage == 1]", 1, true},
-		{", where: [stage == 0]", 1, true},
-		{", overlap: true", 4, true},
-		{", where: [stage == 1]", 0, false},
-		{", where: [stage == 1]", 5, false},
-		{", where: [age > 0]", 1, false}, // No other party leaves anything out.
-	} {
-		own := file("id,age,weight", 400, func(i int) string {
-			if i < c.missing {
-				return fmt.Sprintf("P%04d,%d,", i, 20+i%61)
+// The recipient could solve exact sums of products for so few records, however many values they have.
+func TestAFewMeasurementsGetNoise(t *testing.T) {
+	for people, noisy := range map[int]bool{16: true, 200: false} {
+		results := map[string]bool{}
+		for seed := range byte(2) {
+			result, err := seeded(t, "analysis: correlation, columns: [age, weeks], join: id", seed, extract("id,age", 0, people), extract("id,weeks", 0, people)).plain(t)
+			if err != nil {
+				t.Fatal(jobs.Detail(err))
 			}
-			return fmt.Sprintf("P%04d,%d,%d", i, 20+i%61, 50+i%47)
-		})
-		other := file("id,hiv,stage", 400, func(i int) string { return fmt.Sprintf("P%04d,%d,%d", i, i%2, i/3%2) })
-		var got struct{ Age, Weight, HIV struct{ N *int } }
-		if result, err := seeded(t, summary+c.keys, 1, own, other).plain(t); err != nil || json.Unmarshal(result.Value, &got) != nil {
-			t.Fatal(jobs.Detail(err))
+			results[string(result.Value)] = true
 		}
-		if got.Age.N == nil || got.HIV.N == nil || got.Weight.N == nil && !c.hidden {
-			t.Errorf("%+v: too much is hidden", c)
-		} else if got.Weight.N != nil && c.hidden {
-			t.Errorf("%+v: the weight is shown", c)
+		if len(results) == 1 && noisy {
+			t.Errorf("%d records get no noise", people)
+		} else if len(results) > 1 && !noisy {
+			t.Errorf("%d records get noise", people)
+		}
+	}
+}
+
+// The noise for seven equations has a third of the variance of a value as rare as this one.
+func TestNoiseDoesNotShrinkACorrelation(t *testing.T) {
+	const people, cases = 600, 6
+	for others, c := range map[int]struct {
+		seeds     byte
+		tolerance float64
+	}{7: {12, 0.06}, 33: {3, 0.3}} { // More than 32 columns are packed.
+		names := make([]string, others)
+		for k := range names {
+			names[k] = fmt.Sprint("x", k)
+		}
+		rare := file("id,rare,"+strings.Join(names, ","), people, func(i int) string {
+			line := fmt.Sprintf("%d,%d", i, 1-min(i/cases, 1))
+			for k := range others {
+				line += fmt.Sprint(",", (i*(k+3)+i*i)%101+200*(1-min(i/cases, 1)))
+			}
+			return line
+		})
+		keys := "analysis: correlation, join: id, columns: [rare, " + strings.Join(names, ", ") + "]"
+		coefficient := func(result *jobs.Result, err error) float64 {
+			var got noisyResult
+			if err != nil || json.Unmarshal(result.Value, &got) != nil {
+				t.Fatal(jobs.Detail(err))
+			}
+			return got.Matrix[0][1]
+		}
+		ids := file("id", people, func(i int) string { return fmt.Sprint(i) })
+		var noisy []float64
+		for seed := range c.seeds {
+			noisy = append(noisy, coefficient(seeded(t, keys, seed, ids, rare).plain(t)))
+		}
+		if got, want := stat.Mean(noisy, nil), coefficient(try(t, keys, ids, rare)); math.Abs(got/want-1) > c.tolerance {
+			t.Errorf("among %d columns the coefficient is %.3f on average, want %.3f", others+1, got, want)
 		}
 	}
 }

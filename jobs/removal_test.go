@@ -38,6 +38,13 @@ func TestRemovalsAreNoticed(t *testing.T) {
 		{Safeguard: "noise that suits the rest of a side", Test: "NoiseSuitsTheRecordsInASum/the_rest_of_a_side", Says: "want about 0.5"},
 		{Safeguard: "no rest of another side's column", Test: "ARecipientReadsNoRestOfAnotherSidesColumn", Says: "one of its own people"},
 		{Safeguard: "own columns that differ by few records", Test: "AMissingCellShowsNothingOfItsRecord", Says: "is shown"},
+		{Safeguard: "own counts taken together", Test: "ThreeCountsTogetherShowNoRecord", Says: "is shown"},
+		{Safeguard: "no record outweighs the others in own sums", Test: "OwnSumsShowNoRecord/an_outlier.*", Says: "want withheld"},
+		{Safeguard: "no record outweighs the others in products", Test: "OwnSumsShowNoRecord/an_outlier_that_weights.*", Says: "want withheld"},
+		{Safeguard: "no value stands out by its digits", Test: "OwnSumsShowNoRecord/one_.*", Says: "want withheld"},
+		{Safeguard: "own sums cannot be solved", Test: "OwnSumsShowNoRecord/many_digits.*", Says: "want withheld"},
+		{Safeguard: "noise on a few measurements", Test: "AFewMeasurementsGetNoise", Says: "no noise"},
+		{Safeguard: "variances that the noise does not inflate", Test: "NoiseDoesNotShrinkACorrelation", Says: "on average"},
 		{Safeguard: "squares that tell no more than the sum", Test: "NoiseSuitsTheRecordsInASum/the_squares.*", Says: "want about 0.5"},
 	})
 }

@@ -62,6 +62,8 @@ type Join struct {
 	sides     map[string][]string
 	// checked says that the rows are known to be the same people at all parties.
 	checked bool
+	// guarded says that [Join.GuardSums] or [Join.GuardProducts] has run.
+	guarded bool
 	// The indicators in one lane, once they are declared.
 	counts compute.Vector
 	mask   func(party string, values compute.Vector) compute.Vector

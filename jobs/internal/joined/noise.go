@@ -14,13 +14,36 @@ import (
 // If a recipient holds data, it gets one equation in another party's column for each column of its own, and exact
 // equations can be solved for a column of few values. So each holder adds noise to its records, enough to give the
 // column's sum a deviation of half the least distance between two values. This is a heuristic, with no proof.
+//
+// That much hides a record from one equation. Among d equations, a typical record stands out √d times as far, and where the
+// other columns leave few records in doubt, those could be read. So the noise for d equations is √d times as large.
 
-// manyValues is how many different values make a column a measured one.
-const manyValues = 16
+const (
+	// manyValues is how many different values make a column a measured one.
+	manyValues = 16
+	// solvable is how many records of a measured column one sum of products could determine: it has up to 60 bits, and a record at least 4.
+	solvable = 16
+)
 
-// AddNoise has each holder blur the two-valued columns of a summary from here on. It blocks until
-// the holders know about how many records have each term. Nothing is released of the hidden terms.
-func (j *Join) AddNoise(hidden func(term int) bool) error {
+// A blurring says how a holder adds noise to a term.
+type blurring struct {
+	// most is the number of values beyond which the term gets none.
+	most int
+	// summed bounds the records in the term's sums, and equations is the number of those sums.
+	summed, equations int
+	// twice asks for [Records.redrawn].
+	twice bool
+}
+
+// perEquation returns the number of records among which the noise for one equation is spread. The equations
+// are rounded up to a power of two, or else each further column in a job would give a new draw to average.
+func perEquation(records, equations int) int {
+	return max(records/ceilPow2(safeguard.Kept("noise that suits the number of equations", equations-1)+1), leastSummed)
+}
+
+// GuardSums has each holder blur the two-valued columns of a summary from here on, and each recipient withhold what would show it
+// single records. It blocks until the holders know about how many records have each term. Nothing is released of the hidden terms.
+func (j *Join) GuardSums(hidden func(term int) bool) error {
 	sizes, err := j.sumSizes(len(j.Holders), func(r *Records, party string, term int) func(int) bool {
 		if hidden(term) {
 			return noRow
@@ -29,15 +52,36 @@ func (j *Join) AddNoise(hidden func(term int) bool) error {
 		}
 		return func(row int) bool { return r.has(term, row) }
 	}, 0)
-	j.blur(2, sizes)
-	return err
+	if err != nil {
+		return err
+	}
+	j.guarded = true
+	j.blur(func(_ *Records, party string, term int) blurring {
+		return blurring{most: 2, summed: sizes.at(j, party, term), equations: 1}
+	})
+	return j.withhold(func(party string, r *Records) map[int]withholding {
+		return j.judgeSums(party, r, func(term int) int { return sizes.own(party, term) })
+	})
 }
 
-// AddNoiseToProducts is AddNoise for the sums of products, which give the most equations. It covers every column with few values.
-func (j *Join) AddNoiseToProducts() error {
+// GuardProducts is GuardSums for the sums of products, which give an equation for each other column.
+// The noise covers every column with few values, and all columns if the records are few.
+func (j *Join) GuardProducts() error {
 	sizes, err := j.sumSizes(1, wholeCohort, 0)
-	j.blur(manyValues-1, sizes)
-	return err
+	if err != nil {
+		return err
+	}
+	j.guarded = true
+	j.blur(func(_ *Records, party string, term int) blurring {
+		b := blurring{most: manyValues - 1, summed: sizes.at(j, party, term), equations: len(j.Holders) - 1, twice: true}
+		if perEquation(b.summed, b.equations) <= solvable && !safeguard.Removed("noise on a few measurements") {
+			b.most = MaxRecords
+		}
+		return b
+	})
+	return j.withhold(func(party string, r *Records) map[int]withholding {
+		return j.judgeProducts(party, r, sizes.own(party, 0))
+	})
 }
 
 // addNoise sets the records that a model is taken from. To whoever knows all columns but one, a model gives exact equations in
@@ -47,26 +91,46 @@ func (f *fit) addNoise() (err error) {
 	if f.clean = f.Local; !f.Exact && (f.L2 == 0 || !safeguard.Removed("noise under a penalty")) {
 		var sizes sumSizes
 		sizes, err = f.sumSizes(1, wholeCohort, int(f.n))
-		f.blur(MaxRecords, sizes)
+		f.blur(func(r *Records, party string, term int) blurring {
+			b := blurring{most: MaxRecords, summed: sizes.at(f.Join, party, term), equations: 1}
+			if term == outcomeTerm && (f.Family != Poisson || r.isTwoValued(term)) {
+				b.equations = f.equations()
+			}
+			return b
+		})
 	}
 	f.noisy = f.Local
 	return err
 }
 
+// equations is the number of sums for which the outcome's noise is sized. That of a predictor is sized for one, or it would shrink the coefficient.
+//
+// A binomial model without a penalty needs no more either. If it leaves too few records in doubt, their weights are so
+// small that the noise for one equation moves it by a standard error, and [newton.takeNoisy] refuses it.
+func (f *fit) equations() int {
+	if f.Family == Binomial && f.L2 == 0 {
+		return 1
+	}
+	return max(len(f.Columns), 1)
+}
+
 // outcomeNoise bounds the root mean square, over the rows, of the noise on a binomial outcome.
 func (f *fit) outcomeNoise() float64 {
 	records := f.n
-	if f.Family == Binomial && f.blurs() && len(f.Side(f.outcome.holder)) > 1 {
-		records = leastSummed // A holder may have few of the cohort's records, and many others.
+	if f.Family == Binomial && f.blurs() {
+		records = float64(perEquation(int(f.n), f.equations()))
+		if len(f.Side(f.outcome.holder)) > 1 {
+			records = leastSummed // A holder may have few of the cohort's records, and many others.
+		}
 	}
 	return cutOff / 2 / math.Sqrt(records)
 }
 
-// blur adds the noise to the columns that have at most so many values.
-func (j *Join) blur(most int, sizes sumSizes) {
+// blur adds noise to each holder's terms from here on.
+func (j *Join) blur(of func(r *Records, party string, term int) blurring) {
 	if j.readerHoldsData() && !safeguard.Removed("noise on two-valued columns") {
 		j.transform(func(party string, r *Records) *Records {
-			return r.blurred(most, func(term int) int { return sizes.at(j, party, term) })
+			return r.blurred(func(term int) blurring { return of(r, party, term) })
 		})
 	}
 }
@@ -78,21 +142,22 @@ func (j *Join) reads(p Party) bool { return slices.Contains(j.Recipients, p.Name
 // A draw is cut off at cutOff deviations, and is sized for a sum of at least leastSummed records. A fit's bounds rest on both.
 const cutOff, leastSummed = 8, 2
 
-// blurred returns a copy with noise in the columns that have from two to most values. Size bounds the records in a term's sum.
+// blurred returns a copy with noise in the columns that are not constant.
 //
 // Two draws on one column could be averaged, so the noise follows from the seed, the ids, and the way in which the
 // column splits the records: not from the job, nor from how that writes the column.
 // Noise of another size is a new draw, or else the two could be made to cancel.
 // Whatever bounds a column is taken from the copy, and so covers the noise.
-func (r *Records) blurred(most int, size func(term int) int) *Records {
+func (r *Records) blurred(of func(term int) blurring) *Records {
 	if r.unplaced != nil { // Each alignment has other rows.
-		return r.unplaced.blurred(most, size).placed(r.rowOf, len(r.Counts))
+		return r.unplaced.blurred(of).placed(r.rowOf, len(r.Counts))
 	}
 	noisy := *r
-	noisy.Values, noisy.pairs = slices.Clone(r.Values), map[int][2]float64{}
+	noisy.Values, noisy.redrawn, noisy.pairs = slices.Clone(r.Values), map[int][]float64{}, map[int][2]float64{}
 	for term, column := range r.Values {
-		values, places := r.firstValues(term, most+1)
-		if len(values) < 2 || len(values) > most {
+		b := of(term)
+		values, places := r.firstValues(term, b.most+1)
+		if len(values) < 2 || len(values) > b.most {
 			continue
 		} else if len(values) == 2 {
 			noisy.pairs[term] = [2]float64(values)
@@ -106,19 +171,38 @@ func (r *Records) blurred(most int, size func(term int) int) *Records {
 				split = append(split, 0)
 			}
 		}
-		summed := max(min(len(rows), size(term)), leastSummed)
+		summed := perEquation(min(len(rows), b.summed), b.equations)
 		mac := hmac.New(sha256.New, r.Seed[:])
 		mac.Write(binary.AppendVarint(binary.AppendVarint(nil, r.digest), int64(summed)))
 		mac.Write(split)
 		random := rand.New(rand.NewChaCha8([32]byte(mac.Sum(nil))))
 		// The deviation has a sign, so that a condition and its negation get opposite noise, and tell the same.
 		deviation := math.Copysign(leastGap(values), values[0]-values[1]) / 2 / math.Sqrt(float64(summed))
-		noisy.Values[term] = slices.Clone(column)
-		for _, row := range rows {
-			noisy.Values[term][row] += float64(deviation * max(-cutOff, min(random.NormFloat64(), cutOff)))
+		draw := func() []float64 {
+			drawn := slices.Clone(column)
+			for _, row := range rows {
+				drawn[row] += float64(deviation * max(-cutOff, min(random.NormFloat64(), cutOff)))
+			}
+			return drawn
+		}
+		if noisy.Values[term] = draw(); b.twice {
+			noisy.redrawn[term] = draw()
 		}
 	}
 	return &noisy
+}
+
+// drawn returns a term's values, with the second draw of its noise if again is set and it has one.
+func (r *Records) drawn(term int, again bool) []float64 {
+	if redrawn, ok := r.redrawn[term]; ok && again {
+		return redrawn
+	}
+	return r.Values[term]
+}
+
+func (r *Records) isTwoValued(term int) bool {
+	values, _ := r.firstValues(term, 3)
+	return len(values) == 2
 }
 
 // firstValues returns up to so many different values of a term, in the order of the records that count, and the place of each among them.

@@ -177,9 +177,89 @@ func TestOnlyAnExactModelGivesTheOutcomesAway(t *testing.T) {
 	}
 }
 
+// The predictors leave few outcomes in doubt, and the sums of the outcomes times each predictor could settle those.
+func TestNoiseLeavesWellPredictedOutcomesInDoubt(t *testing.T) {
+	w := world{n: 512, p: 32, shared: 0.5, signal: 3, l2: 0.1}
+	s := w.sheet(10)
+	outcomes, x := s.column(0), mat.NewDense(w.p+1, w.n, slices.Repeat([]float64{1}, (w.p+1)*w.n))
+	for j := 1; j <= w.p; j++ {
+		x.SetRow(j, standardized(s.column(j)))
+	}
+	misjudged := func(sums []float64) (count int) {
+		for i, guess := range withinTheCube(x, sums) {
+			if math.Round(guess) != outcomes[i] {
+				count++
+			}
+		}
+		return count
+	}
+	exact := make([]float64, w.p+1)
+	mat.NewVecDense(w.p+1, exact).MulVec(x, mat.NewVecDense(w.n, outcomes))
+	if left := misjudged(exact); left > 0 {
+		t.Fatalf("exact sums leave %d outcomes wrong", left)
+	}
+
+	args := w.args(false)
+	args.MinCount = jobs.DefaultMinCount
+	for name, c := range map[string]struct {
+		job  jobs.Job
+		sums func(a answer) []float64
+	}{
+		"a model": {args, func(a answer) []float64 {
+			model, sums := []float64{a.Coefficients["intercept"]}, make([]float64, w.p+1)
+			for j, name := range args.Predictors {
+				model, sums[j+1] = append(model, a.Coefficients[name]), w.l2*float64(w.n)*a.Coefficients[name]
+			}
+			for i := range w.n {
+				record := mat.Col(nil, i, x)
+				floats.AddScaled(sums, 1/(1+math.Exp(-floats.Dot(record, model))), record)
+			}
+			return sums
+		}},
+		"correlations": {jobs.Job{Analysis: "correlation", Columns: names(0, w.p+1), MinCount: jobs.DefaultMinCount}, func(a answer) []float64 {
+			sums := slices.Clone(exact) // The coalition is given the number of outcomes.
+			for j := 1; j <= w.p; j++ {
+				sums[j] = *a.Matrix[0][j] * float64(w.n-1) * stat.StdDev(outcomes, nil)
+			}
+			return sums
+		}},
+	} {
+		a, err := gather(t, c.job, s.splitOff(0)...).plain(t)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if left := misjudged(c.sums(a)); left < 12 {
+			t.Errorf("from %s, the coalition recovers all but %d outcomes", name, left)
+		}
+	}
+}
+
+// withinTheCube returns numbers y from 0 to 1 for which x·y is nearest to sums, by Nesterov's method with projections.
+func withinTheCube(x *mat.Dense, sums []float64) []float64 {
+	p, n := x.Dims()
+	var gram, inverse, back mat.Dense
+	gram.Mul(x, x.T())
+	if inverse.Inverse(&gram) != nil {
+		return nil
+	}
+	back.Mul(x.T(), &inverse)
+	y, ahead := make([]float64, n), mat.NewVecDense(n, nil)
+	var off, step mat.VecDense
+	for k := range 3000 {
+		off.MulVec(x, ahead)
+		off.SubVec(&off, mat.NewVecDense(p, sums))
+		step.MulVec(&back, &off)
+		for i, before := range y {
+			y[i] = max(0, min(ahead.AtVec(i)-step.AtVec(i), 1))
+			ahead.SetVec(i, y[i]+float64(k)/float64(k+3)*(y[i]-before))
+		}
+	}
+	return y
+}
+
 // A clinic's few patients are among a registry's many people. Only their noise enters a sum.
 func TestTheNoiseCoversASmallCohortOfALargeFile(t *testing.T) {
-	const people, n, p = 50_000, 45, 8
+	const people, n, p = 400_000, 45, 8
 	patients := world{n: n, p: p, signal: 0.3}.sheet(9)
 	s := slices.Clone(patients)
 	for i := n; i < people; i++ { // Two more codes among the others must not spare the column its noise.

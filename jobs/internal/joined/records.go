@@ -60,12 +60,16 @@ type Records struct {
 	Integers [][]*big.Int
 	// IDs is set if the query is unpadded.
 	IDs []string
-	// Seed is the secret from which the noise of [Join.AddNoise] follows.
+	// Seed is the secret from which the noise of [Join.GuardSums] follows.
 	Seed [32]byte
 
 	// pairs has the two values of each term that had no more before it got noise.
-	pairs  map[int][2]float64
-	digest int64
+	pairs map[int][2]float64
+	// redrawn has noisy terms once more, with independent noise. The product of the two is a square that the noise does not inflate.
+	redrawn map[int][]float64
+	// withheld has the terms for which the party gives zeros.
+	withheld map[int]withholding
+	digest   int64
 	// hashes is kept for an alignment. It is zero where an id is missing or repeats.
 	hashes []compute.ID
 	// Records that stand on aligned rows know where they came from.

@@ -14,6 +14,7 @@ func TestRemovalsAreNoticed(t *testing.T) {
 		{Safeguard: "noise on two-valued columns", Test: "OnlyAnExactModelGivesTheOutcomesAway", Says: "the coalition recovers"},
 		{Safeguard: "noise under a penalty", Test: "OnlyAnExactModelGivesTheOutcomesAway", Says: "the coalition recovers"},
 		{Safeguard: "noise that suits the cohort", Test: "TheNoiseCoversASmallCohortOfALargeFile", Says: "the recipient recovers"},
+		{Safeguard: "noise that suits the number of equations", Test: "NoiseLeavesWellPredictedOutcomesInDoubt", Says: "the coalition recovers"},
 		{Safeguard: "weights that are never negative", Test: "ALinkIsRightOrItsGuardObjects", Says: "is negative|where the weight is"},
 		{Safeguard: "a test of the scores' range", Test: "HardDataGivesTheAnswerOrAClearError", Says: "an_outlier"},
 		{Safeguard: "a test of the model's bound", Test: "AModelPastItsBoundIsNotUsed", Says: "exceeds its bounds"},

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/witan-fhe/witan/internal/safeguard"
 	"github.com/witan-fhe/witan/jobs/compute"
 )
 
@@ -34,12 +35,25 @@ func newGrid(r *Records, term int) grid {
 	return grid{(lo + hi) / 2, step}
 }
 
-// onGrid returns a term's values by row, or nil if the party does not hold it.
-func onGrid(r *Records, term int) func(row int) int64 {
-	if term >= len(r.Values) || r.Values[term] == nil {
+// fitted returns a grid on whose points all values lie, if a lattice of so many units is coarse enough for that.
+// Rounding errors would be further digits of the sums, and their holder knows them.
+func (g grid) fitted(units float64) grid {
+	if units == 0 || units > gridSize {
+		return g
+	}
+	_, exponent := math.Frexp(gridSize / units)
+	return grid{g.origin, g.step * gridSize / math.Ldexp(units, exponent-1)}
+}
+
+// onGrid returns a term's values by row, or nil if the party does not hold it or withholds it. Again asks for the second draw of the noise.
+func (j *Join) onGrid(r *Records, term int, again bool) func(row int) int64 {
+	if term >= len(r.Values) || r.Values[term] == nil || r.withheld[term] != nothing {
 		return nil
 	}
-	g, column := newGrid(r, term), r.Values[term]
+	g, column := newGrid(r, term), r.drawn(term, again)
+	if j.judges(j.Holders[term]) {
+		g = g.fitted(r.lattice(term, j.q.Scales[term]).width)
+	}
 	return func(row int) int64 {
 		return int64(min(max(math.Round((column[row]-g.origin)/g.step), -gridSize), gridSize))
 	}
@@ -94,13 +108,13 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	if few {
 		lanes = 1
 	}
-	columns := func(owners []string, term func(lane int) int) compute.Vector {
+	columns := func(owners []string, again bool, term func(lane int) int) compute.Vector {
 		if shared(owners[0]) { // Its holders have no grid in common.
-			return j.powers(term(0), 1)
+			return j.powers(term(0), 1, again)
 		}
 		in := compute.Input{Name: "the columns", Owners: owners, Min: -gridSize, Max: gridSize}
 		return matrix(j, j.m.Ints, in, lanes, func(r *Records, lane int) func(int) int64 {
-			return onGrid(r, term(lane))
+			return j.onGrid(r, term(lane), again)
 		}).Assume(-gridSize, gridSize)
 	}
 	indicators := j.indicators(lanes)
@@ -111,17 +125,25 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	var groups []compute.Vector
 	sums := []compute.Vector{counts.Fold(lanes)}
 	for first := 0; first < p; first += lanes {
-		groups = append(groups, columns(j.holdersOf(first, lanes), func(lane int) int { return first + lane }))
+		groups = append(groups, columns(j.holdersOf(first, lanes), false, func(lane int) int { return first + lane }))
 		sums = append(sums, groups[len(groups)-1].Mul(counts).Fold(lanes))
 	}
 	products := make([]int, p) // where each column's products start, among all the sums
 	for k, holder := range j.Holders {
-		column := groups[k/lanes]
+		// A square takes two draws of the noise, whose own square would add to every variance.
+		column, again := groups[k/lanes], j.guarded && j.readerHoldsData() && !safeguard.Removed("variances that the noise does not inflate")
+		redrawn := column
+		if lanes > 1 || again {
+			redrawn = columns([]string{holder}, again, func(int) int { return k })
+		}
 		if lanes > 1 {
-			column = columns([]string{holder}, func(int) int { return k })
+			column = redrawn
 		}
 		column, products[k] = mask(holder, column), len(sums)*lanes
 		for _, group := range groups[:k/lanes+1] {
+			if lanes == 1 && len(sums)-products[k] == k {
+				group = redrawn
+			}
 			sums = append(sums, group.Mul(column).Fold(lanes))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/witan-fhe/witan/internal/lists"
 	"github.com/witan-fhe/witan/internal/safeguard"
@@ -59,8 +60,8 @@ const maxExcluded = 1000
 // MaxCells bounds the counts of a table or a screening, each of which takes a value for every record.
 const MaxCells = 512
 
-// perExactColumn is how many records must stand behind the exact sum and sum of squares of a reader's own column. They
-// can tell it about 150 bits, and that much is hidden in a choice of 20 records among a thousand. This is a heuristic.
+// perExactColumn is how many records must stand behind the sums of each of a reader's own columns, and how many must be left out
+// if any are. The reader judges those sums by a normal approximation, which needs about that many. This is a heuristic.
 const perExactColumn = 20
 
 // A keeper says which of a party's rows count towards count i.
@@ -99,9 +100,7 @@ func (j *Join) ScreenColumns(s Screening) (compute.Verdict, error) {
 	for _, p := range j.Parties {
 		if s.Moments && j.ownSums(s, p.Name) > 0 {
 			terms := len(j.Holders)
-			own := j.selection([]string{p.Name}, ceilPow2(terms), func(r *Records, party string, lane int) func(int) bool {
-				return j.ownPart(r, party, lane%terms, s.MinCount)
-			})
+			own := j.selection([]string{p.Name}, ceilPow2(terms), j.ownParts(s.MinCount))
 			all, linked := own.Fold(ceilPow2(terms)), j.linked(p.Name, own, ceilPow2(terms))
 			for _, counts := range []compute.Vector{linked, all.Sub(linked)} {
 				cells.spans = append(cells.spans, compute.Span{Counts: counts, Least: max(s.MinCount, perExactColumn), ByCell: true})
@@ -111,24 +110,26 @@ func (j *Join) ScreenColumns(s Screening) (compute.Verdict, error) {
 	return j.screen(s, cells)
 }
 
-// ownPart returns a reader's test of whether a row has one of its own terms.
-//
-// If two of its terms differ in which records have them, but only in a few, the difference of their counts would show whether
-// the other parties let those count. A term that lacks such a record then keeps a single row, so it is hidden whatever the others hold.
-func (j *Join) ownPart(r *Records, party string, term, minCount int) func(row int) bool {
-	if !j.holds(party, term) {
-		return noRow
-	}
-	for other := range j.Holders {
-		if j.holds(party, other) && j.othersSelect(party) && r.lacksFew(term, other, minCount) && !safeguard.Removed("own columns that differ by few records") {
+// ownParts keeps, for each term of one reader, the rows that have it. A term of [Join.tellingCounts]
+// keeps a single row, so it is hidden whatever the others hold.
+func (j *Join) ownParts(minCount int) keeper {
+	var once sync.Once
+	var telling []int
+	return func(r *Records, party string, lane int) func(row int) bool {
+		once.Do(func() { telling = j.tellingCounts(r, party, minCount) })
+		switch term := lane % len(j.Holders); {
+		case !j.holds(party, term):
+			return noRow
+		case slices.Contains(telling, term):
 			first := 0
 			for first < len(r.Counts) && !r.has(term, first) {
 				first++
 			}
 			return func(row int) bool { return row == first }
+		default:
+			return func(row int) bool { return r.has(term, row) }
 		}
 	}
-	return func(row int) bool { return r.has(term, row) }
 }
 
 // othersSelect reports whether another side's ids or conditions can leave out records of a party.
@@ -136,17 +137,6 @@ func (j *Join) othersSelect(party string) bool {
 	return j.overlap || slices.ContainsFunc(j.Parties, func(p Party) bool {
 		return !slices.Contains(j.Side(party), p.Name) && slices.ContainsFunc(j.q.Where, p.Holds)
 	})
-}
-
-// lacksFew reports whether some record has the other term and not this one, and fewer than least have just one of the two.
-func (r *Records) lacksFew(term, other, least int) bool {
-	lacks, differing := false, 0
-	for row := 0; row < len(r.Counts) && differing < least; row++ {
-		if has := r.has(term, row); has != r.has(other, row) {
-			lacks, differing = lacks || !has, differing+1
-		}
-	}
-	return lacks && differing < least
 }
 
 // screen tests the terms' common values with the cohort, unless there are cells.

@@ -35,8 +35,9 @@ func (r *Records) scales(q *Query, term int) bool {
 
 const unscalableReason = "is too large or too fine for its step; the job can declare \"ranges: {%s: [MIN, MAX]}\""
 
-// powers declares a term's values in steps of its scale, raised to the power 1 or 2. They are zero where it is missing.
-func (j *Join) powers(term, power int) compute.Vector {
+// powers declares a term's values in steps of its scale, raised to the power 1 or 2. They are zero where it is
+// missing, and everywhere if they are withheld. Again asks for the second draw of the noise.
+func (j *Join) powers(term, power int, again bool) compute.Vector {
 	limit := math.Ldexp(1, ScaleBits*power)
 	in := compute.Input{Name: "the columns", Owners: j.Side(j.Holders[term]), Len: j.rows, Min: -limit, Max: limit}
 	return j.m.BigInts(in, func(party string) ([]*big.Int, error) {
@@ -48,11 +49,12 @@ func (j *Join) powers(term, power int) compute.Vector {
 			return nil, &DataError{[]string{party}, fmt.Sprintf("%s's column %q "+unscalableReason, party, column, column)}
 		}
 		scale := j.q.Scales[term]
-		square := r.squarer(term, scale)
+		square, column := r.squarer(term, scale), r.drawn(term, again)
+		withheld := r.withheld[term] == itsSums || r.withheld[term] == itsSquares && power == 2
 		values, zero := make([]*big.Int, j.rows), new(big.Int)
 		for row := range values {
-			if values[row] = zero; row < len(r.Counts) && r.has(term, row) {
-				if values[row] = scale.Steps(r.Values[term][row]); power == 2 {
+			if values[row] = zero; row < len(r.Counts) && r.has(term, row) && !withheld {
+				if values[row] = scale.Steps(column[row]); power == 2 {
 					square(values[row])
 				}
 			}
@@ -76,7 +78,7 @@ func (r *Records) squarer(term int, scale Scale) func(x *big.Int) {
 
 // PowerSums releases three sums for each term, over the records that count and have it: their number,
 // and the sums of its values and of their squares, in steps. It returns nil but at the recipients, and nil
-// sums for the terms that hidden marks, which the holders leave out.
+// sums for the terms that hidden marks and for what is withheld, which the holders leave out.
 func (j *Join) PowerSums(name string, hidden func(term int) bool) ([]*big.Int, error) {
 	j.transform(func(_ string, r *Records) *Records { return r.without(hidden) })
 	var outputs []compute.Output
@@ -84,7 +86,7 @@ func (j *Join) PowerSums(name string, hidden func(term int) bool) ([]*big.Int, e
 		present := j.selection(j.Side(holder), 1, func(r *Records, _ string, _ int) func(int) bool {
 			return func(row int) bool { return r.has(term, row) }
 		})
-		for _, column := range []compute.Vector{present, j.powers(term, 1), j.powers(term, 2)} {
+		for _, column := range []compute.Vector{present, j.powers(term, 1, false), j.powers(term, 2, false)} {
 			outputs = append(outputs, compute.Output{Name: name, Value: j.Mask(holder, column).Sum(), To: j.Recipients})
 		}
 	}
@@ -93,9 +95,15 @@ func (j *Join) PowerSums(name string, hidden func(term int) bool) ([]*big.Int, e
 		return nil, err
 	}
 	sums := lists.Map(results, func(r compute.Result) *big.Int { return r.BigInts()[0] })
-	for i := range sums {
-		if hidden(i / 3) {
-			sums[i] = nil
+	for term := range j.Holders {
+		switch own := sums[3*term:][:3]; {
+		case hidden(term):
+			clear(own)
+		case !j.Withheld(term, own[2].Sign()):
+		case own[1].Sign() == 0:
+			clear(own[1:])
+		default:
+			own[2] = nil
 		}
 	}
 	return sums, nil

@@ -1,8 +1,10 @@
 package stats
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/witan-fhe/witan/jobs/internal/joined"
 )
@@ -18,6 +20,8 @@ type correlation struct {
 type correlationResult struct {
 	N      Number     `json:"n"`
 	Matrix [][]Number `json:"matrix"`
+	// Withheld lists the joined columns whose holders kept them back. Their coefficients are null.
+	Withheld []string `json:"withheld,omitempty"`
 	linkage
 }
 
@@ -41,7 +45,7 @@ func (a *correlation) Prepare(context.Context) (*Task, error) {
 				return nil, err
 			}
 			if !a.Exact {
-				if err := j.AddNoiseToProducts(); err != nil {
+				if err := j.GuardProducts(); err != nil {
 					return nil, err
 				}
 			}
@@ -49,7 +53,14 @@ func (a *correlation) Prepare(context.Context) (*Task, error) {
 			if scatter == nil {
 				return nil, err
 			}
-			r := a.result(n, func(k, l int) Number { return rounded(scatter(k, l)/math.Sqrt(scatter(k, k)*scatter(l, l)), 1e6) })
+			r := a.result(n, func(k, l int) Number { // The noise can take a coefficient past 1.
+				return rounded(max(-1, min(scatter(k, l)/math.Sqrt(scatter(k, k)*scatter(l, l)), 1)), 1e6)
+			})
+			for k, column := range a.Columns {
+				if j.Withheld(k, cmp.Compare(scatter(k, k), 0)) {
+					r.Withheld = append(r.Withheld, column)
+				}
+			}
 			r.FewLinked = j.FewLinked(n)
 			return r, nil
 		})
@@ -78,7 +89,13 @@ func (a *correlation) result(n int64, entry func(k, l int) Number) correlationRe
 func (a *correlation) show(r *correlationResult, v *View) {
 	v.Title, v.Method = "Correlations", "Correlations are Pearson's."
 	v.figure("n", r.N)
-	v.grid("column", a.Columns, a.Columns, func(k, l int) Cell { return at(at(r.Matrix, k), l) })
+	v.grid("column", a.Columns, a.Columns, func(k, l int) Cell {
+		if slices.Contains(r.Withheld, a.Columns[k]) || slices.Contains(r.Withheld, a.Columns[l]) {
+			return Hidden{}
+		}
+		return at(at(r.Matrix, k), l)
+	})
 	v.Shaded = true
+	v.explainWithheld(r.Withheld)
 	r.explain(v)
 }

@@ -26,6 +26,8 @@ type columnSummary struct {
 	Variance Number `json:"variance"` // divided by n−1
 	StdDev   Number `json:"std_dev"`
 	Sum      Number `json:"sum"`
+	// Withheld says that the null figures beside an n were kept back by the holder of a joined column.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // withStdDev fills in the standard deviation, which a stored result may lack.
@@ -87,7 +89,7 @@ func (a *summary) joined(what string, variables []variable) (*Task, error) {
 			return nil, err
 		}
 		if !a.Exact {
-			if err := j.AddNoise(small.Hides); err != nil {
+			if err := j.GuardSums(small.Hides); err != nil {
 				return nil, err
 			}
 		}
@@ -99,25 +101,28 @@ func (a *summary) joined(what string, variables []variable) (*Task, error) {
 	})
 }
 
-// summarize takes each variable's count, sum and sum of squares, which are nil if it is hidden.
+// summarize takes each variable's count, sum and sum of squares, which are nil if they are hidden or withheld.
 func summarize(variables []variable, sums []*big.Int) ordered.Map[columnSummary] {
 	var result ordered.Map[columnSummary]
 	for i, v := range variables {
 		n, sum, squares := sums[3*i], sums[3*i+1], sums[3*i+2]
-		if n == nil {
-			result.Add(v.term.Text, columnSummary{null, null, null, null, null})
-			continue
+		c := columnSummary{null, null, null, null, null, n != nil && squares == nil}
+		if n != nil {
+			c.N = Number(n.String())
 		}
-		amount, pairs := inUnits(sum, v), new(big.Int).Mul(n, big.NewInt(n.Int64()-1))
-		places, _ := amount.FloatPrec()
-		scatter := joined.Scatter(n, sum, sum, squares)
-		if scatter.Sign() < 0 { // The noise on a joined column can take its mean past both of its values.
-			scatter.SetInt64(0)
+		if sum != nil {
+			amount := inUnits(sum, v)
+			places, _ := amount.FloatPrec()
+			c.Mean, c.Sum = ratio(amount, n), Number(amount.FloatString(places))
 		}
-		result.Add(v.term.Text, columnSummary{
-			N: Number(n.String()), Mean: ratio(amount, n), Sum: Number(amount.FloatString(places)),
-			Variance: ratio(inUnits(scatter, v, v), pairs),
-		}.withStdDev())
+		if squares != nil {
+			scatter := joined.Scatter(n, sum, sum, squares)
+			if scatter.Sign() < 0 { // The noise on a joined column can take its mean past both of its values.
+				scatter.SetInt64(0)
+			}
+			c.Variance, c.StdDev = ratio(inUnits(scatter, v, v), new(big.Int).Mul(n, big.NewInt(n.Int64()-1))), ""
+		}
+		result.Add(v.term.Text, c.withStdDev())
 	}
 	return result
 }
@@ -125,14 +130,22 @@ func summarize(variables []variable, sums []*big.Int) ordered.Map[columnSummary]
 func (a *summary) show(r *ordered.Map[columnSummary], v *View) {
 	v.Title = "Means and variances"
 	v.Header = []string{"column", "n", "mean", "variance", "std_dev", "sum"}
+	var withheld []string
 	for _, column := range *r {
-		c := column.Value.withStdDev()
-		if n := v.count(c.N, &a.common); c.N == null {
-			v.row(column.Key, n, n, n, n, n)
-		} else {
+		c, none := column.Value.withStdDev(), Hidden{}
+		if c.Withheld {
+			withheld = append(withheld, column.Key)
+		}
+		switch n := v.count(c.N, &a.common); {
+		case c.N == null || c.Withheld && c.Sum == null:
+			v.row(column.Key, n, none, none, none, none)
+		case c.Withheld:
+			v.row(column.Key, n, c.Mean, none, none, Exact(c.Sum))
+		default:
 			v.row(column.Key, n, c.Mean, c.Variance, c.StdDev, Exact(c.Sum))
 		}
 	}
+	v.explainWithheld(withheld)
 }
 
 // each names the variables of a release.

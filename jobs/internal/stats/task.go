@@ -3,6 +3,7 @@ package stats
 import (
 	"context"
 	"math/big"
+	"strings"
 
 	"github.com/witan-fhe/witan/jobs/compute"
 	"github.com/witan-fhe/witan/jobs/internal/data"
@@ -150,6 +151,14 @@ type linkage struct {
 func (l linkage) explain(v *View) {
 	if l.FewLinked {
 		v.Notes = append(v.Notes, joined.FormsHint+".")
+	}
+}
+
+// explainWithheld says why figures of some joined columns are hidden, if any are.
+func (v *View) explainWithheld(columns []string) {
+	if len(columns) > 0 {
+		v.Notes = append(v.Notes, "Figures of "+strings.Join(columns, ", ")+" were hidden before decryption, since they would have shown single records to "+
+			"the recipient that holds the column. Leave it out of the recipients, leave an outlier out under where, or round the column or its logarithm to a few digits.")
 	}
 }
 

@@ -1,0 +1,183 @@
+package jobs_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/witan-fhe/witan/jobs"
+	"github.com/witan-fhe/witan/jobs/report"
+)
+
+// In these tests party a is the recipient. It knows its own columns, and must not learn which of its records party b lets count.
+
+// stages is party b's file. Half of the people have stage 1.
+func stages(people int) string {
+	return file("id,hiv,stage", people, func(i int) string { return fmt.Sprintf("P%04d,%d,%d", i, i%2, i/3%2) })
+}
+
+// shownCounts returns the columns of a summary that have an n.
+func shownCounts(t *testing.T, keys, own string) (shown []string) {
+	t.Helper()
+	var got map[string]struct{ N *int }
+	if result, err := seeded(t, "analysis: summary, join: id, "+keys, 1, own, stages(400)).plain(t); err != nil || json.Unmarshal(result.Value, &got) != nil {
+		t.Fatal(jobs.Detail(err))
+	}
+	for name, column := range got {
+		if column.N != nil {
+			shown = append(shown, name)
+		}
+	}
+	return slices.Sorted(slices.Values(shown))
+}
+
+// The recipient lacks the weight of a few people. Two counts would differ by as many of those as the other party lets count.
+func TestAMissingCellShowsNothingOfItsRecord(t *testing.T) {
+	for _, c := range []struct {
+		keys    string
+		missing int
+		want    string
+	}{
+		{"columns: [age, weight, hiv], where: [stage == 1]", 1, "age hiv"},
+		{"columns: [age, weight, hiv], where: [stage == 0]", 1, "age hiv"},
+		{"columns: [age, weight, hiv], overlap: true", 4, "age hiv"},
+		{"columns: [weight, hiv], where: [stage == 1]", 3, "hiv"},
+		{"columns: [weight], where: [stage == 1]", 1, "weight"},
+		{"columns: [age, weight, hiv], where: [stage == 1]", 0, "age hiv weight"},
+		{"columns: [age, weight, hiv], where: [stage == 1]", 5, "age hiv weight"},
+		{"columns: [age, weight, hiv], where: [age > 0]", 1, "age hiv weight"}, // No other party leaves anything out.
+	} {
+		own := file("id,age,weight", 400, func(i int) string {
+			if i < c.missing {
+				return fmt.Sprintf("P%04d,%d,", i, 20+i%61)
+			}
+			return fmt.Sprintf("P%04d,%d,%d", i, 20+i%61, 50+i%47)
+		})
+		if got := strings.Join(shownCounts(t, c.keys, own), " "); got != c.want {
+			t.Errorf("%+v: of the columns, %s is shown", c, got)
+		}
+	}
+}
+
+// Everybody has a z, and an x or a y. One person has both, so the counts of x and y less that of z would say whether that one counts.
+func TestThreeCountsTogetherShowNoRecord(t *testing.T) {
+	for both, want := range map[int]string{1: "x y", 10: "x y z"} {
+		own := file("id,x,y,z", 400, func(i int) string {
+			cell := func(present bool) string { return map[bool]string{true: fmt.Sprint(20 + i%61)}[present] }
+			return fmt.Sprintf("P%04d,%s,%s,%d", i, cell(i < 200+both), cell(i >= 200), i%47)
+		})
+		if got := strings.Join(shownCounts(t, "columns: [x, y, z], where: [stage == 1]", own), " "); got != want {
+			t.Errorf("with %d in both, %s is shown", both, got)
+		}
+	}
+}
+
+// withheldOf lists what a summary or a correlation lacks, and checks that the result says so.
+func withheldOf(t *testing.T, value []byte) string {
+	t.Helper()
+	var correlation struct {
+		Matrix   [][]*float64
+		Withheld []string
+	}
+	if json.Unmarshal(value, &correlation) == nil && correlation.Matrix != nil {
+		if p, kept := len(correlation.Matrix), len(correlation.Matrix)-len(correlation.Withheld); strings.Count(string(value), "null") != p*p-kept*kept {
+			t.Errorf("the nulls are not those of the withheld columns: %s", value)
+		}
+		return strings.Join(correlation.Withheld, ", ")
+	}
+	var summary map[string]struct {
+		N, Mean, Variance *float64
+		Withheld          bool
+	}
+	if err := json.Unmarshal(value, &summary); err != nil {
+		t.Fatal(err)
+	}
+	var lacks []string
+	for name, c := range summary {
+		switch {
+		case c.N == nil || c.Withheld != (c.Variance == nil):
+			t.Errorf("%s is hidden, and not withheld: %s", name, value)
+		case c.Mean == nil:
+			lacks = append(lacks, name)
+		case c.Variance == nil:
+			lacks = append(lacks, "the variance of "+name)
+		}
+	}
+	return strings.Join(slices.Sorted(slices.Values(lacks)), ", ")
+}
+
+func TestOwnSumsShowNoRecord(t *testing.T) {
+	const summary, correlation, selected = "analysis: summary, columns: [x, y, hiv]", "analysis: correlation, columns: [x, y, hiv]", ", where: [stage == 1]"
+	// A case changes the first record, or all of them, of whole numbers x and y that have a deviation of about 15.
+	type change func(i int, x, y, uniform float64) (float64, float64)
+	first := func(x0 float64) change {
+		return func(i int, x, y, _ float64) (float64, float64) {
+			return map[bool]float64{true: x0, false: x}[i == 0], y
+		}
+	}
+	twins := func(i int, x, _, _ float64) (float64, float64) { return x, x + map[int]float64{0: 1}[i] }
+	fives := func(i int, x, y, _ float64) (float64, float64) { return 5*x + map[int]float64{7: 2}[i], y }
+	digits := func(_ int, x, y, uniform float64) (float64, float64) { return x + uniform, y }
+	for name, c := range map[string]struct {
+		keys   string
+		people int
+		change change
+		want   string
+	}{
+		"ordinary values":                       {summary + selected, 400, first(40), ""},
+		"ordinary values, correlated":           {correlation + selected, 400, first(40), ""},
+		"an outlier in the squares":             {summary + selected, 400, first(160), "the variance of x"},
+		"an outlier in the sum":                 {summary + selected, 400, first(1000), "x"},
+		"an outlier, correlated":                {correlation + selected, 400, first(160), "x"},
+		"an outlier in a difference":            {summary + selected, 400, twins, "y"},
+		"an outlier where all count":            {summary + ", where: [stage >= 0]", 400, first(1000), ""},
+		"an outlier where nobody selects":       {summary, 400, first(1000), ""},
+		"a mild outlier where all count":        {correlation, 400, first(160), ""},
+		"an outlier that weights another's sum": {correlation, 400, first(1000), "x"},
+		"one half among whole numbers":          {summary + selected, 400, first(40.5), "x"},
+		"one half, correlated":                  {correlation + selected, 400, first(40.5), "x"},
+		"one value off the fives":               {summary + selected, 400, fives, "x"},
+		"many digits in a long file":            {summary + selected, 400, digits, ""},
+		"many digits in a short file":           {summary + selected, 120, digits, "the variance of x"},
+		"many digits, correlated":               {correlation + selected, 120, digits, "x"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(1, 2))
+			own := file("id,x,y", c.people, func(i int) string {
+				x, y := c.change(i, float64(20+random.IntN(53)), float64(50+random.IntN(47)), float64(random.IntN(1e9))/1e9)
+				return fmt.Sprintf("P%04d,%.9f,%g", i, x, y)
+			})
+			result, err := seeded(t, c.keys+", join: id", 1, own, stages(c.people)).plain(t)
+			if err != nil {
+				t.Fatal(jobs.Detail(err))
+			} else if got := withheldOf(t, result.Value); got != c.want {
+				t.Errorf("got withheld %q, want withheld %q", got, c.want)
+			}
+		})
+	}
+}
+
+// The second hospital has no outlier and is no recipient. If it gave its part, that would pass for the whole.
+func TestASideWithholdsTogether(t *testing.T) {
+	costs := func(from, to int) string {
+		return file("id,cost", to-from, func(i int) string {
+			return fmt.Sprintf("P%04d,%d", from+i, map[bool]int{true: 9000, false: 20 + i*7%53}[from+i == 0])
+		})
+	}
+	for _, analysis := range []string{"summary", "correlation"} {
+		s := seeded(t, "analysis: "+analysis+", columns: [cost, hiv], where: [stage == 1]"+linked, 1, costs(0, 100), costs(100, 200), stages(200))
+		result, err := s.encrypted(t)
+		if err != nil {
+			t.Fatal(jobs.Detail(err))
+		} else if got := withheldOf(t, result.Value); got != "cost" {
+			t.Errorf("the %s withholds %q", analysis, got)
+		}
+		var text strings.Builder
+		if err := report.Text(&text, s.job, result); err != nil || !strings.Contains(text.String(), "Figures of cost were hidden") {
+			t.Errorf("the report does not say why: %v\n%s", err, &text)
+		}
+	}
+}
