@@ -182,6 +182,26 @@ func TestNoiseDoesNotShrinkACorrelation(t *testing.T) {
 	}
 }
 
+// A side's columns are not centred, and a grid only at the middle of its holder's range, which may lie far from the cohort.
+func TestNoiseOnAColumnFarFromZero(t *testing.T) {
+	years := func(from, to int, last string) string {
+		return file("id,year", to-from, func(i int) string { return fmt.Sprintf("P%04d,%d", from+i, 2019+(from+i)%3) }) + last
+	}
+	weeks := file("id,weeks", 400, func(i int) string { return fmt.Sprintf("P%04d,%d", i, 20*(i%3)+i*7%41) })
+	for _, texts := range [][]string{{weeks, years(0, 200, ""), years(200, 400, "")}, {weeks, years(0, 400, "P9999,999\n")}} {
+		const keys = "analysis: correlation, columns: [year, weeks]" + linked
+		want, err := try(t, keys, texts...)
+		if err != nil {
+			t.Fatal(jobs.Detail(err))
+		}
+		got, err := seeded(t, keys, 1, texts...).plain(t)
+		if err != nil {
+			t.Fatal(jobs.Detail(err))
+		}
+		wantJSON(t, got.Value, string(want.Value), tolerance{Abs: 0.01})
+	}
+}
+
 // A plain run knows every count. A node knows only those that it is told, and must still add the same noise.
 func TestEachNodeIsToldTheSizeOfItsNoise(t *testing.T) {
 	for _, keys := range []string{

@@ -3,6 +3,7 @@ package jobs_test
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -16,7 +17,7 @@ import (
 
 // stages is party b's file. Half of the people have stage 1.
 func stages(people int) string {
-	return file("id,hiv,stage", people, func(i int) string { return fmt.Sprintf("P%04d,%d,%d", i, i%2, i/3%2) })
+	return file("id,hiv,stage,third", people, func(i int) string { return fmt.Sprintf("P%04d,%d,%d,%d", i, i%2, i/3%2, i%3) })
 }
 
 // shownCounts returns the columns of a summary that have an n.
@@ -119,8 +120,19 @@ func TestOwnSumsShowNoRecord(t *testing.T) {
 		}
 	}
 	twins := func(i int, x, _, _ float64) (float64, float64) { return x, x + map[int]float64{0: 1}[i] }
-	fives := func(i int, x, y, _ float64) (float64, float64) { return 5*x + map[int]float64{7: 2}[i], y }
+	fives := func(i int, x, y, _ float64) (float64, float64) {
+		return 5*math.Mod(x, 20) + map[int]float64{7: 2}[i], y
+	}
 	digits := func(_ int, x, y, uniform float64) (float64, float64) { return x + uniform, y }
+	twenty := func(f func(x, uniform float64) (float64, float64)) change {
+		return func(i int, x, y, uniform float64) (float64, float64) {
+			some, most := f(x, uniform)
+			return map[bool]float64{true: some, false: most}[i < 20], y
+		}
+	}
+	imputed := twenty(func(x, uniform float64) (float64, float64) { return x + math.Round(uniform*1e6)/1e6, x })
+	sparse := twenty(func(_, uniform float64) (float64, float64) { return 9000 + math.Round(uniform*1e5)/100, 7 })
+	binary := func(_ int, x, y, _ float64) (float64, float64) { return math.Mod(x, 2), math.Mod(y, 2) }
 	for name, c := range map[string]struct {
 		keys   string
 		people int
@@ -137,9 +149,14 @@ func TestOwnSumsShowNoRecord(t *testing.T) {
 		"an outlier where nobody selects":       {summary, 400, first(1000), ""},
 		"a mild outlier where all count":        {correlation, 400, first(160), ""},
 		"an outlier that weights another's sum": {correlation, 400, first(1000), "x"},
-		"one half among whole numbers":          {summary + selected, 400, first(40.5), "x"},
-		"one half, correlated":                  {correlation + selected, 400, first(40.5), "x"},
 		"one value off the fives":               {summary + selected, 400, fives, "x"},
+		"one value off the fives, correlated":   {correlation + selected, 400, fives, "x"},
+		"one value that weights another's sum":  {correlation, 400, fives, "x"},
+		"few records with more digits":          {summary + selected, 1000, imputed, "x"},
+		"few records with amounts":              {summary + selected, 1000, sparse, "x"},
+		"few records with amounts, correlated":  {correlation + selected, 1000, sparse, "x"},
+		"two values and their noise":            {correlation + selected, 200, binary, ""},
+		"an outlier where most count":           {summary + ", where: [third > 0]", 400, first(1000), "x"},
 		"many digits in a long file":            {summary + selected, 400, digits, ""},
 		"many digits in a short file":           {summary + selected, 120, digits, "the variance of x"},
 		"many digits, correlated":               {correlation + selected, 120, digits, "x"},
@@ -157,6 +174,25 @@ func TestOwnSumsShowNoRecord(t *testing.T) {
 				t.Errorf("got withheld %q, want withheld %q", got, c.want)
 			}
 		})
+	}
+}
+
+// A step of 1 is so small beside a deviation of 15 that the figures can stay. Their last digits must not depend on the first record.
+func TestARareDigitIsRoundedAway(t *testing.T) {
+	for _, keys := range []string{"summary, where: [stage == 0]", "correlation"} {
+		results := map[string]bool{}
+		for _, first := range []string{"40", "40.25", "39.999999999999"} {
+			own := strings.Replace(file("id,x", 400, func(i int) string { return fmt.Sprintf("P%04d,%d", i, 20+i*7%53) }), "P0000,20", "P0000,"+first, 1)
+			result, err := seeded(t, "join: id, columns: [x, hiv], analysis: "+keys, 1, own, stages(400)).plain(t)
+			if err != nil {
+				t.Fatal(jobs.Detail(err))
+			} else if results[string(result.Value)] = true; withheldOf(t, result.Value) != "" {
+				t.Errorf("%s is withheld for a value of %s", keys, first)
+			}
+		}
+		if len(results) > 1 {
+			t.Errorf("%s shows the rare digit: %v", keys, results)
+		}
 	}
 }
 

@@ -383,8 +383,8 @@ func TestNoiseOnTwoValuedColumns(t *testing.T) {
 			t.Fatal("a column of many values got noise")
 		}
 	}
-	// Half a record moves a coefficient by 0.5/n over the column's deviation, which is 0.5.
-	if deviation := math.Sqrt(squares/draws) * records; deviation < 0.6 || deviation > 1.5 {
+	// Half a record moves a coefficient by 0.5/n over the column's deviation, which is 0.5. Two equations take twice the variance.
+	if deviation := math.Sqrt(squares/draws/2) * records; deviation < 0.6 || deviation > 1.5 {
 		t.Errorf("the noise has %.2g times its deviation", deviation)
 	}
 	if matrix("", 1)[0][1] != matrix("", 1)[0][1] {

@@ -1,33 +1,82 @@
 package joined
 
 import (
+	"cmp"
+	"math"
 	"math/big"
 	"slices"
+	"strings"
+
+	"github.com/witan-fhe/witan/internal/lists"
+	"gonum.org/v1/gonum/stat"
 )
 
 // A lattice is a column as whole multiples of the greatest common divisor of its differences.
 type lattice struct {
-	// units has each row's distance from the first value, in that divisor. It is zero where the value is missing.
+	// units has each row's distance from the first value, in that divisor or in the step of a coarser grid. It is zero where the value is missing.
 	units []float64
 	// width is the distance from the least value to the largest.
 	width float64
-	// uneven says that a few values, but no more, miss a coarser lattice, as one weight of 70.5 does among
-	// whole ones. The remainder of an exact sum then rests on those records alone.
-	uneven bool
+	// If a few values, but no more, miss a coarser lattice, as one weight of 70.5 does among whole ones, the remainder of an exact
+	// sum rests on those records alone. Coarser is then that lattice, and otherwise nil.
+	coarser *congruence
+	pockets []pocket
 }
 
-// fewUneven is the most values that count as few for [lattice.uneven].
+// A congruence is the numbers that differ from origin by a multiple of modulus, which may be zero.
+type congruence struct{ origin, modulus *big.Int }
+
+// nearest needs a modulus other than zero.
+func (c congruence) nearest(x *big.Int) *big.Int {
+	y := new(big.Int).Add(x, new(big.Int).Rsh(c.modulus, 1))
+	return y.Sub(y, new(big.Int).Mod(new(big.Int).Sub(y, c.origin), c.modulus))
+}
+
+// A pocket is some records that alone decide part of a column's sums: the last digits, if only they have
+// so many, or the first, if they are far larger than the rest. It has the bits of that part, for the sum and for the squares.
+type pocket struct {
+	records      int
+	sum, squares float64
+}
+
+// fewUneven is the most values that count as few for [lattice.coarser].
 const fewUneven = 4
 
-// lattice reads a term in the steps in which it is summed.
-func (r *Records) lattice(term int, scale Scale) lattice {
-	var rows []int
-	var steps []*big.Int
-	for row, x := range r.Values[term] {
-		if r.has(term, row) {
-			rows, steps = append(rows, row), append(steps, scale.Steps(x))
+// evened returns a term's lattice, once it has rounded the few values that miss a coarser one. It leaves them if that lattice's step is over
+// a tenth of the term's deviation. Of the records' slices it replaces Values, and overwrites none.
+func (r *Records) evened(q *Query, term int, onGrid bool) lattice {
+	l, scale := r.lattice(q, term, onGrid), q.Scales[term]
+	// Rounding one rare digit away can bring out another.
+	for round := 0; round < fewUneven && l.coarser != nil && r.scales(q, term); round++ {
+		rows, column := r.having(term), slices.Clone(r.Values[term])
+		if step := scale.Value(l.coarser.modulus); step == 0 || step > stat.StdDev(weights(rows, func(row int) float64 { return column[row] }), nil)/10 {
+			break
 		}
+		for _, row := range rows {
+			if x := scale.Steps(column[row]); l.coarser.nearest(x).Cmp(x) != 0 {
+				column[row] = scale.Value(l.coarser.nearest(x))
+			}
+		}
+		r.Values = slices.Clone(r.Values)
+		r.Values[term] = column
+		l = r.lattice(q, term, onGrid)
 	}
+	return l
+}
+
+// having lists the rows that count here and have a term.
+func (r *Records) having(term int) []int {
+	return lists.Filter(r.usable(), func(row int) bool { return r.has(term, row) })
+}
+
+// lattice reads a term in the steps in which it is summed. If it will be rounded to a grid, finer digits than that has do not count.
+func (r *Records) lattice(q *Query, term int, onGrid bool) lattice {
+	rows, inSteps := r.having(term), q.Scales[term].Steps
+	if !r.scales(q, term) { // Only its own grid can hold such a column.
+		g := newGrid(r, term)
+		inSteps = func(x float64) *big.Int { return big.NewInt(g.steps(x)) }
+	}
+	steps := lists.Map(rows, func(row int) *big.Int { return inSteps(r.Values[term][row]) })
 	l := lattice{units: make([]float64, len(r.Counts))}
 	divisor, difference := new(big.Int), new(big.Int)
 	for _, x := range steps {
@@ -36,33 +85,84 @@ func (r *Records) lattice(term int, scale Scale) lattice {
 	if divisor.Sign() == 0 {
 		return l
 	}
+	unit, _ := divisor.Float64()
+	if width, _ := difference.Sub(slices.MaxFunc(steps, (*big.Int).Cmp), slices.MinFunc(steps, (*big.Int).Cmp)).Float64(); onGrid {
+		unit = max(unit, width/(2*gridSize))
+	}
 	for i, x := range steps {
-		l.units[rows[i]], _ = difference.Quo(difference.Sub(x, steps[0]), divisor).Float64()
+		distance, _ := difference.Sub(x, steps[0]).Float64()
+		l.units[rows[i]] = distance / unit
 	}
 	l.width = slices.Max(l.units) - slices.Min(l.units)
 	// If so few are off a lattice, one of any more values is on it.
-	l.uneven = slices.ContainsFunc(steps[:min(len(steps), fewUneven+1)], func(origin *big.Int) bool {
-		return fewMiss(steps, origin, new(big.Int), map[string]bool{divisor.String(): true})
-	})
+	for _, origin := range steps[:min(len(steps), fewUneven+1)] {
+		if l.coarser == nil {
+			l.coarser = missedByFew(steps, congruence{origin, new(big.Int)}, unit, map[string]bool{})
+		}
+	}
+	l.pockets = append(finest(steps, unit, l.width), farthest(lists.Map(rows, func(row int) float64 { return l.units[row] }))...)
 	return l
 }
 
-// fewMiss reports whether some divisor of modulus divides the distance from origin of all values but a few, and not of all.
-// Every number divides a modulus of zero. Tried has the moduli that need no further look.
-func fewMiss(values []*big.Int, origin, modulus *big.Int, tried map[string]bool) bool {
-	if tried[modulus.String()] {
-		return false
+// missedByFew returns a congruence that contains c and that all values meet but a few, and not all, or else nil.
+// Its modulus is zero or larger than unit. Tried has the moduli that need no further look.
+func missedByFew(values []*big.Int, c congruence, unit float64, tried map[string]bool) *congruence {
+	if size, _ := c.modulus.Float64(); size != 0 && size <= unit || tried[c.modulus.String()] {
+		return nil
 	}
-	tried[modulus.String()] = true
+	tried[c.modulus.String()] = true
 	var finer []*big.Int
-	for _, x := range values {
-		divisor := new(big.Int).Sub(x, origin)
-		if divisor.GCD(nil, nil, divisor, modulus).Cmp(modulus) == 0 {
-			continue
-		} else if finer = append(finer, divisor); len(finer) > fewUneven {
-			// One of these values is on the lattice that is sought, if there is any.
-			return slices.ContainsFunc(finer, func(m *big.Int) bool { return fewMiss(values, origin, m, tried) })
+	divisor := new(big.Int)
+	for i := 0; i < len(values) && len(finer) <= fewUneven; i++ {
+		if divisor.GCD(nil, nil, divisor.Sub(values[i], c.origin), c.modulus).Cmp(c.modulus) != 0 {
+			finer = append(finer, new(big.Int).Set(divisor))
 		}
 	}
-	return len(finer) > 0
+	if 0 < len(finer) && len(finer) <= fewUneven {
+		return &c
+	}
+	for _, modulus := range finer { // One of these values meets the congruence that is sought, if there is any.
+		if found := missedByFew(values, congruence{c.origin, modulus}, unit, tried); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// finest returns, for each power of ten that divides most values, the pocket of those that it does not divide.
+func finest(steps []*big.Int, unit, width float64) (pockets []pocket) {
+	var endingIn [ScaleBits / 3]int // how many values end in so many zeros
+	for _, x := range steps {
+		if text := x.String(); x.Sign() != 0 {
+			endingIn[len(text)-len(strings.TrimRight(text, "0"))]++
+		}
+	}
+	records := 0
+	for zeros, count := range endingIn {
+		if records += count; records > 0 && records <= len(steps)/2 {
+			bits := math.Log2(min(math.Pow10(zeros+1)/unit, width))
+			pockets = append(pockets, pocket{records, bits, bits})
+		}
+	}
+	return pockets
+}
+
+// farthest returns the pockets of the values that lie farthest from the median. The rest blur a sum by the root of their squares.
+func farthest(units []float64) (pockets []pocket) {
+	slices.Sort(units)
+	median := units[len(units)/2]
+	slices.SortFunc(units, func(a, b float64) int { return cmp.Compare(math.Abs(a-median), math.Abs(b-median)) })
+	const rounding = 0.25 // Whole numbers blur about as much.
+	second, fourth := rounding, rounding
+	for i, x := range units {
+		if left := len(units) - i; left <= len(units)/2 && left > fewUneven {
+			pockets = append(pockets, pocket{left, second, fourth})
+		}
+		square := (x - median) * (x - median)
+		second, fourth = second+square, fourth+square*square
+	}
+	for i, p := range pockets {
+		pockets[i].sum, pockets[i].squares = math.Log2(second/p.sum)/2, math.Log2(fourth/p.squares)/2
+	}
+	return pockets
 }

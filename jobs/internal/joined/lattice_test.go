@@ -11,6 +11,7 @@ import (
 type wholeSteps struct{}
 
 func (wholeSteps) Steps(x float64) *big.Int { return big.NewInt(int64(x)) }
+func (wholeSteps) Value(x *big.Int) float64 { return float64(x.Int64()) }
 func (wholeSteps) Suits(float64) bool       { return true }
 
 func TestALatticeFindsEveryModulusThatFewValuesMiss(t *testing.T) {
@@ -34,14 +35,14 @@ func TestALatticeFindsEveryModulusThatFewValuesMiss(t *testing.T) {
 			want = want || 0 < off && off <= fewUneven
 		}
 		r := &Records{Counts: slices.Repeat([]bool{true}, len(column)), Values: [][]float64{column}}
-		l := r.lattice(0, wholeSteps{})
-		if l.uneven != want {
-			t.Fatalf("%v: uneven is %t", column, l.uneven)
+		l := r.lattice(&Query{Scales: []Scale{wholeSteps{}}}, 0, true)
+		if (l.coarser != nil) != want {
+			t.Fatalf("%v: the coarser lattice is %v", column, l.coarser)
 		} else if want {
 			uneven++
 		}
 		// On a grid that fits the lattice, no value needs rounding.
-		g := newGrid(r, 0).fitted(l.width)
+		g := newGrid(r, 0).fitted(r, 0, l)
 		for _, x := range column {
 			if steps := (x - g.origin) / g.step; math.Abs(steps-math.Round(steps)) > 1e-5 || math.Abs(steps) > gridSize+0.5 {
 				t.Fatalf("%v: %g is %f steps from the origin", column, x, steps)

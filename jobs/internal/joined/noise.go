@@ -31,8 +31,8 @@ type blurring struct {
 	most int
 	// summed bounds the records in the term's sums, and equations is the number of those sums.
 	summed, equations int
-	// twice asks for [Records.redrawn].
-	twice bool
+	// short asks for noise of few digits, where that is as good. The holder knows those digits, so they count against its own sums.
+	short bool
 }
 
 // perEquation returns the number of records among which the noise for one equation is spread. The equations
@@ -57,10 +57,10 @@ func (j *Join) GuardSums(hidden func(term int) bool) error {
 	}
 	j.guarded = true
 	j.blur(func(_ *Records, party string, term int) blurring {
-		return blurring{most: 2, summed: sizes.at(j, party, term), equations: 1}
+		return blurring{most: 2, summed: sizes.at(j, party, term), equations: 1, short: true}
 	})
-	return j.withhold(func(party string, r *Records) map[int]withholding {
-		return j.judgeSums(party, r, func(term int) int { return sizes.own(party, term) })
+	return j.withhold(func(party string, r *Records) {
+		j.judgeSums(party, r, func(term int) int { return sizes.own(party, term) })
 	})
 }
 
@@ -73,15 +73,13 @@ func (j *Join) GuardProducts() error {
 	}
 	j.guarded = true
 	j.blur(func(_ *Records, party string, term int) blurring {
-		b := blurring{most: manyValues - 1, summed: sizes.at(j, party, term), equations: len(j.Holders) - 1, twice: true}
+		b := blurring{most: manyValues - 1, summed: sizes.at(j, party, term), equations: len(j.Holders) - 1, short: true}
 		if perEquation(b.summed, b.equations) <= solvable && !safeguard.Removed("noise on a few measurements") {
 			b.most = MaxRecords
 		}
 		return b
 	})
-	return j.withhold(func(party string, r *Records) map[int]withholding {
-		return j.judgeProducts(party, r, sizes.own(party, 0))
-	})
+	return j.withhold(func(party string, r *Records) { j.judgeProducts(party, r, sizes.own(party, 0)) })
 }
 
 // addNoise sets the records that a model is taken from. To whoever knows all columns but one, a model gives exact equations in
@@ -153,7 +151,7 @@ func (r *Records) blurred(of func(term int) blurring) *Records {
 		return r.unplaced.blurred(of).placed(r.rowOf, len(r.Counts))
 	}
 	noisy := *r
-	noisy.Values, noisy.redrawn, noisy.pairs = slices.Clone(r.Values), map[int][]float64{}, map[int][2]float64{}
+	noisy.Values, noisy.deviations, noisy.pairs = slices.Clone(r.Values), map[int]float64{}, map[int][2]float64{}
 	for term, column := range r.Values {
 		b := of(term)
 		values, places := r.firstValues(term, b.most+1)
@@ -172,32 +170,25 @@ func (r *Records) blurred(of func(term int) blurring) *Records {
 			}
 		}
 		summed := perEquation(min(len(rows), b.summed), b.equations)
+		deviation, round := 0.5/math.Sqrt(float64(summed)), func(x float64) float64 { return x }
+		// With two values, the gap is a whole number of the noise's steps, and no remainder shows it. Each draw keeps about four bits.
+		if b.short && len(values) == 2 && summed > solvable {
+			_, exponent := math.Frexp(deviation)
+			step := math.Ldexp(1, exponent-3)
+			deviation, round = math.Ceil(deviation/step)*step, func(x float64) float64 { return math.Round(x/step) * step }
+		}
 		mac := hmac.New(sha256.New, r.Seed[:])
-		mac.Write(binary.AppendVarint(binary.AppendVarint(nil, r.digest), int64(summed)))
+		mac.Write(binary.BigEndian.AppendUint64(binary.AppendVarint(nil, r.digest), math.Float64bits(deviation)))
 		mac.Write(split)
 		random := rand.New(rand.NewChaCha8([32]byte(mac.Sum(nil))))
-		// The deviation has a sign, so that a condition and its negation get opposite noise, and tell the same.
-		deviation := math.Copysign(leastGap(values), values[0]-values[1]) / 2 / math.Sqrt(float64(summed))
-		draw := func() []float64 {
-			drawn := slices.Clone(column)
-			for _, row := range rows {
-				drawn[row] += float64(deviation * max(-cutOff, min(random.NormFloat64(), cutOff)))
-			}
-			return drawn
-		}
-		if noisy.Values[term] = draw(); b.twice {
-			noisy.redrawn[term] = draw()
+		// The gap has a sign, so that a condition and its negation get opposite noise, and tell the same.
+		gap := math.Copysign(leastGap(values), values[0]-values[1])
+		noisy.Values[term], noisy.deviations[term] = slices.Clone(column), math.Abs(gap)*deviation
+		for _, row := range rows {
+			noisy.Values[term][row] += float64(gap * round(deviation*max(-cutOff, min(random.NormFloat64(), cutOff))))
 		}
 	}
 	return &noisy
-}
-
-// drawn returns a term's values, with the second draw of its noise if again is set and it has one.
-func (r *Records) drawn(term int, again bool) []float64 {
-	if redrawn, ok := r.redrawn[term]; ok && again {
-		return redrawn
-	}
-	return r.Values[term]
 }
 
 func (r *Records) isTwoValued(term int) bool {

@@ -74,10 +74,6 @@ func (r *Records) placed(rowOf []int32, rows int) *Records {
 	moved := *r
 	moved.unplaced, moved.rowOf, moved.Counts = r, rowOf, spread(r.Counts, rowOf, rows)
 	moved.Values = lists.Map(r.Values, func(column []float64) []float64 { return spread(column, rowOf, rows) })
-	moved.redrawn = map[int][]float64{}
-	for term, column := range r.redrawn {
-		moved.redrawn[term] = spread(column, rowOf, rows)
-	}
 	return &moved
 }
 

@@ -37,44 +37,52 @@ func (j *Join) Withheld(term, sign int) bool {
 }
 
 // withhold has each recipient judge its own terms from here on. The rest of its side must leave out the same, and is told.
-func (j *Join) withhold(judge func(party string, r *Records) map[int]withholding) error {
+func (j *Join) withhold(judge func(party string, r *Records)) error {
 	j.transform(func(party string, r *Records) *Records {
 		judged := *r
 		if j.judges(party) {
-			judged.withheld = judge(party, r)
+			judged.withheld, judged.grids = map[int]withholding{}, map[int]grid{}
+			judge(party, &judged)
 		}
 		return &judged
 	})
-	sharing := lists.Filter(j.owners(), func(party string) bool { return len(j.Side(party)) > 1 && j.judges(party) })
-	if len(sharing) == 0 {
+	terms := len(j.Holders)
+	var sides []string
+	var outputs []compute.Output
+	for _, first := range j.selectors {
+		side := j.Side(first)
+		in := compute.Input{Name: withheldName, Owners: lists.Filter(side, j.judges), Len: terms * int(itsSums), Max: 1}
+		if len(side) == 1 || len(in.Owners) == 0 {
+			continue
+		}
+		sides, outputs = append(sides, first), append(outputs, compute.Output{Name: withheldName, To: side, Value: j.m.Ints(in, func(party string) ([]int64, error) {
+			r, err := j.local(party)
+			if err != nil {
+				return nil, err
+			}
+			flags := make([]int64, in.Len)
+			for term, w := range r.withheld {
+				flags[int(w-1)*terms+term] = 1
+			}
+			return flags, nil
+		})})
+	}
+	if outputs == nil {
 		return nil
 	}
-	terms := len(j.Holders)
-	in := compute.Input{Name: withheldName, Owners: distinct(sharing), Len: terms * int(itsSums), Max: 1}
-	results, err := j.m.Release(compute.Output{Name: withheldName, To: distinct(j.withSides(sharing)), Value: j.m.Ints(in, func(party string) ([]int64, error) {
-		r, err := j.local(party)
-		if err != nil {
-			return nil, err
-		}
-		flags := make([]int64, in.Len)
-		for term, w := range r.withheld {
-			flags[int(w-1)*terms+term] = 1
-		}
-		return flags, nil
-	})})
+	results, err := j.m.Release(outputs...)
 	if err != nil {
 		return err
 	}
-	agreed := map[int]withholding{}
-	for i, flag := range results[0].Ints() {
-		if flag != 0 {
-			agreed[i%terms] = withholding(1 + i/terms)
-		}
-	}
 	j.transform(func(party string, r *Records) *Records {
 		told := *r
-		if len(j.Side(party)) > 1 {
-			told.withheld = agreed
+		if side := slices.Index(sides, j.Side(party)[0]); side >= 0 {
+			told.withheld = map[int]withholding{}
+			for i, flag := range results[side].Ints() {
+				if flag != 0 {
+					told.withheld[i%terms] = withholding(1 + i/terms)
+				}
+			}
 		}
 		return &told
 	})
@@ -105,7 +113,19 @@ func (c choice) isOpen() bool { return 0 < c.k && c.k < c.n }
 func (c choice) isShownBy(sums span) bool {
 	p := float64(c.k) / float64(c.n)
 	return c.isOpen() && (sums.singlesOut(4*p*(1-p)) && !safeguard.Removed("no record outweighs the others in own sums") ||
-		sums.bits(p) > 0.75*choiceBits(c.n, c.k) && !safeguard.Removed("own sums cannot be solved"))
+		sums.bits(p) > mostTold*choiceBits(c.n, c.k) && !safeguard.Removed("own sums cannot be solved"))
+}
+
+// mostTold is the part of a choice's bits that sums may tell.
+const mostTold = 0.75
+
+// isShownInPart is [choice.isShownBy] for the records of a column's pockets, given so many sums in which it is a plain factor, and so many of its squares.
+func (c choice) isShownInPart(l lattice, sums, squares int) bool {
+	const least = 3 // Fewer bits cannot pick among the ways to choose from five records.
+	each := choiceBits(c.n, c.k) / float64(c.n)
+	return slices.ContainsFunc(l.pockets, func(p pocket) bool {
+		return float64(sums)*p.sum+float64(squares)*p.squares > max(mostTold*each*float64(p.records), least)
+	}) && !safeguard.Removed("own sums cannot be solved in part")
 }
 
 // weights returns f for each of some rows.
@@ -175,7 +195,7 @@ func lacksFew(rows []int, has, other func(row int) float64, least int) bool {
 
 // judgeSums takes a recipient's columns in the job's order, first for their sums and then for their squares.
 // Counted is the number of its own records in a term's sums, and zero for a hidden term.
-func (j *Join) judgeSums(party string, r *Records, counted func(term int) int) map[int]withholding {
+func (j *Join) judgeSums(party string, r *Records, counted func(term int) int) {
 	own := lists.Filter(j.termsOf(party), func(term int) bool { return counted(term) > 0 })
 	// If all records with some term count, the recipient knows that, and subtracts them from every sum.
 	rows := r.usable()
@@ -201,63 +221,62 @@ func (j *Join) judgeSums(party string, r *Records, counted func(term int) int) m
 		sums = sums.with(has)
 	}
 
-	verdicts, lattices := map[int]withholding{}, map[int]lattice{}
-	try := func(term int, failing withholding, f func(row int) float64) {
-		if more := sums.with(weights(rows, f)); choices[term].isShownBy(more) {
-			verdicts[term] = failing
+	lattices := map[int]lattice{}
+	own = lists.Filter(own, func(term int) bool { return choices[term].isOpen() })
+	for _, term := range own {
+		c, l := choices[term], r.evened(j.q, term, false)
+		more := sums.with(weights(rows, func(row int) float64 { return l.units[row] }))
+		if lattices[term] = l; l.standsOut() || c.isShownInPart(l, 1, 0) || c.isShownBy(more) {
+			r.withheld[term] = itsSums
 		} else {
 			sums = more
 		}
 	}
-	own = lists.Filter(own, func(term int) bool { return choices[term].isOpen() })
 	for _, term := range own {
-		l := r.lattice(term, j.q.Scales[term])
-		if lattices[term] = l; l.uneven && !safeguard.Removed("no value stands out by its digits") {
-			verdicts[term] = itsSums
+		if _, linear := r.pairs[term]; linear || r.withheld[term] != nothing {
+			continue
+		}
+		c, l := choices[term], lattices[term]
+		if more := sums.with(weights(rows, func(row int) float64 { return l.units[row] * l.units[row] })); c.isShownInPart(l, 1, 1) || c.isShownBy(more) {
+			r.withheld[term] = itsSquares
 		} else {
-			try(term, itsSums, func(row int) float64 { return l.units[row] })
+			sums = more
 		}
 	}
-	for _, term := range own {
-		if _, linear := r.pairs[term]; verdicts[term] == nothing && !linear {
-			units := lattices[term].units
-			try(term, itsSquares, func(row int) float64 { return units[row] * units[row] })
-		}
-	}
-	return verdicts
+}
+
+func (l lattice) standsOut() bool {
+	return l.coarser != nil && !safeguard.Removed("no value stands out by its digits")
 }
 
 // judgeProducts takes a recipient's columns in the job's order, each with its products by those that are kept. Counted is the
 // number of its own records in the cohort.
 //
-// A column also weights the other parties' columns. If one record outweighs the rest of the cohort there, the sum is its value in those.
-func (j *Join) judgeProducts(party string, r *Records, counted int) map[int]withholding {
+// A column also weights the other parties' columns. If one record stands out there, by its size or by its digits, the sum shows its value in those.
+func (j *Join) judgeProducts(party string, r *Records, counted int) {
 	rows := r.usable()
-	c, verdicts := choice{len(rows), counted}, map[int]withholding{}
+	c := choice{len(rows), counted}
 	own := j.termsOf(party)
 	linear := span{}.with(weights(rows, one))
 	sums := linear
 	var kept [][]float64
 	for _, term := range own {
-		l := r.lattice(term, j.q.Scales[term])
+		l := r.evened(j.q, term, len(j.Side(party)) == 1)
 		x := weights(rows, func(row int) float64 { return l.units[row] })
-		if len(j.Side(party)) == 1 { // The column's grid has no more steps than this.
-			floats.Scale(min(2*gridSize/max(l.width, 1), 1), x)
-		}
+		r.grids[term] = newGrid(r, term).fitted(r, term, l)
 		moreLinear, more := linear.with(slices.Clone(x)), sums
 		if c.isOpen() {
 			more = sums.with(append([][]float64{slices.Clone(x)}, lists.Map(append(kept, x), func(y []float64) []float64 {
 				return floats.MulTo(make([]float64, len(x)), x, y)
 			})...)...)
 		}
+		outweighs := moreLinear.singlesOut(float64(c.k)/float64(c.n)) && !safeguard.Removed("no record outweighs the others in products")
 		switch {
-		case len(own) < len(j.Holders) && moreLinear.singlesOut(float64(c.k)/float64(c.n)) && !safeguard.Removed("no record outweighs the others in products"),
-			c.isOpen() && l.uneven && !safeguard.Removed("no value stands out by its digits"),
-			c.isShownBy(more):
-			verdicts[term] = itsSums
+		case len(own) < len(j.Holders) && (outweighs || l.standsOut()),
+			c.isOpen() && (l.standsOut() || c.isShownInPart(l, len(own), 1) || c.isShownBy(more)):
+			r.withheld[term] = itsSums
 		default:
 			linear, sums, kept = moreLinear, more, append(kept, x)
 		}
 	}
-	return verdicts
 }

@@ -65,11 +65,13 @@ type Records struct {
 
 	// pairs has the two values of each term that had no more before it got noise.
 	pairs map[int][2]float64
-	// redrawn has noisy terms once more, with independent noise. The product of the two is a square that the noise does not inflate.
-	redrawn map[int][]float64
+	// deviations has that of each term's noise.
+	deviations map[int]float64
 	// withheld has the terms for which the party gives zeros.
 	withheld map[int]withholding
-	digest   int64
+	// grids has those that fit a recipient's own columns.
+	grids  map[int]grid
+	digest int64
 	// hashes is kept for an alignment. It is zero where an id is missing or repeats.
 	hashes []compute.ID
 	// Records that stand on aligned rows know where they came from.

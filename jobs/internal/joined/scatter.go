@@ -28,35 +28,37 @@ func newGrid(r *Records, term int) grid {
 			lo, hi = min(lo, x), max(hi, x)
 		}
 	}
-	step := (hi - lo) / 2 / gridSize
+	step := ((hi-lo)/2 + r.deviations[term]) / gridSize
 	if !(step > 0) {
 		return grid{origin: max(min(lo, largest), -largest), step: 1}
 	}
 	return grid{(lo + hi) / 2, step}
 }
 
-// fitted returns a grid on whose points all values lie, if a lattice of so many units is coarse enough for that.
-// Rounding errors would be further digits of the sums, and their holder knows them.
-func (g grid) fitted(units float64) grid {
-	if units == 0 || units > gridSize {
-		return g
-	}
-	_, exponent := math.Frexp(gridSize / units)
-	return grid{g.origin, g.step * gridSize / math.Ldexp(units, exponent-1)}
+func (g grid) steps(x float64) int64 {
+	return int64(min(max(math.Round((x-g.origin)/g.step), -gridSize), gridSize))
 }
 
-// onGrid returns a term's values by row, or nil if the party does not hold it or withholds it. Again asks for the second draw of the noise.
-func (j *Join) onGrid(r *Records, term int, again bool) func(row int) int64 {
+// fitted returns a grid on whose points all of a term's values lie, if its lattice is coarse enough for that.
+// Rounding errors would be further digits of the sums, and their holder knows them.
+func (g grid) fitted(r *Records, term int, l lattice) grid {
+	unit := 2 * (g.step*gridSize - r.deviations[term]) / l.width
+	if _, exponent := math.Frexp(unit / g.step); l.width > 0 && exponent > 1 {
+		g.step = math.Ldexp(unit, 1-exponent)
+	}
+	return g
+}
+
+// onGrid returns a term's values by row, plus so many deviations of its noise, or nil if the party does not hold it or withholds it.
+func (j *Join) onGrid(r *Records, term int, deviations float64) func(row int) int64 {
 	if term >= len(r.Values) || r.Values[term] == nil || r.withheld[term] != nothing {
 		return nil
 	}
-	g, column := newGrid(r, term), r.drawn(term, again)
-	if j.judges(j.Holders[term]) {
-		g = g.fitted(r.lattice(term, j.q.Scales[term]).width)
+	g, column, shift := newGrid(r, term), r.Values[term], deviations*r.deviations[term]
+	if fitted, ok := r.grids[term]; ok {
+		g = fitted
 	}
-	return func(row int) int64 {
-		return int64(min(max(math.Round((column[row]-g.origin)/g.step), -gridSize), gridSize))
-	}
+	return func(row int) int64 { return g.steps(column[row] + shift) }
 }
 
 // Scatter returns n·Σxy − Σx·Σy, which is n(n−1) times the sample covariance of x
@@ -108,13 +110,13 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	if few {
 		lanes = 1
 	}
-	columns := func(owners []string, again bool, term func(lane int) int) compute.Vector {
+	columns := func(owners []string, deviations float64, term func(lane int) int) compute.Vector {
 		if shared(owners[0]) { // Its holders have no grid in common.
-			return j.powers(term(0), 1, again)
+			return j.powers(term(0), 1, deviations)
 		}
 		in := compute.Input{Name: "the columns", Owners: owners, Min: -gridSize, Max: gridSize}
 		return matrix(j, j.m.Ints, in, lanes, func(r *Records, lane int) func(int) int64 {
-			return j.onGrid(r, term(lane), again)
+			return j.onGrid(r, term(lane), deviations)
 		}).Assume(-gridSize, gridSize)
 	}
 	indicators := j.indicators(lanes)
@@ -122,28 +124,31 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	if few { // A party then has the same factor in more of the sums, and a chain sends each factor once.
 		mask = func(_ string, column compute.Vector) compute.Vector { return column.Mul(counts) }
 	}
-	var groups []compute.Vector
+	var groups, squares []compute.Vector
 	sums := []compute.Vector{counts.Fold(lanes)}
 	for first := 0; first < p; first += lanes {
-		groups = append(groups, columns(j.holdersOf(first, lanes), false, func(lane int) int { return first + lane }))
-		sums = append(sums, groups[len(groups)-1].Mul(counts).Fold(lanes))
+		shifted := func(deviations float64) compute.Vector {
+			return columns(j.holdersOf(first, lanes), deviations, func(lane int) int { return first + lane })
+		}
+		group := shifted(0)
+		above, below := group, group
+		// Noise of deviation σ adds σ² to a square, and so would shrink every correlation. (x + σ)(x − σ) takes that off.
+		if j.guarded && j.readerHoldsData() && !safeguard.Removed("variances that the noise does not inflate") {
+			above, below = shifted(1), shifted(-1)
+		}
+		groups, sums = append(groups, group), append(sums, group.Mul(counts).Fold(lanes))
+		squares = append(squares, above.Mul(below.Mul(counts)).Fold(lanes))
 	}
-	products := make([]int, p) // where each column's products start, among all the sums
-	for k, holder := range j.Holders {
-		// A square takes two draws of the noise, whose own square would add to every variance.
-		column, again := groups[k/lanes], j.guarded && j.readerHoldsData() && !safeguard.Removed("variances that the noise does not inflate")
-		redrawn := column
-		if lanes > 1 || again {
-			redrawn = columns([]string{holder}, again, func(int) int { return k })
-		}
+	firstSquare := len(sums) * lanes
+	sums = append(sums, squares...)
+	products := make([]int, p) // where each column's products with the earlier ones start, among all the sums
+	for k := 1; k < p; k++ {
+		column := groups[k/lanes]
 		if lanes > 1 {
-			column = redrawn
+			column = columns(j.Holders[k:k+1], 0, func(int) int { return k })
 		}
-		column, products[k] = mask(holder, column), len(sums)*lanes
-		for _, group := range groups[:k/lanes+1] {
-			if lanes == 1 && len(sums)-products[k] == k {
-				group = redrawn
-			}
+		column, products[k] = mask(j.Holders[k], column), len(sums)*lanes
+		for _, group := range groups[:(k-1)/lanes+1] {
 			sums = append(sums, group.Mul(column).Fold(lanes))
 		}
 	}
@@ -164,7 +169,11 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 		all = append(all, result.BigInts()...)
 	}
 	n, scatter = all[0].Int64(), func(k, l int) float64 {
-		x, _ := Scatter(all[0], all[lanes+k], all[lanes+l], all[products[max(k, l)]+min(k, l)]).Float64()
+		product := products[max(k, l)] + min(k, l)
+		if k == l {
+			product = firstSquare + k
+		}
+		x, _ := Scatter(all[0], all[lanes+k], all[lanes+l], all[product]).Float64()
 		return x
 	}
 	for k, name := range names {

@@ -27,7 +27,7 @@ type sumSize struct {
 	rest bool
 	// counts has one for each term, or one for all. It is nil at a node that is not told.
 	counts []int
-	// own is what the teller's records add to each count, if it shares a side. Only the teller knows it.
+	// own is how many of the teller's own records each count of the cohort has, unrounded. Only a recipient knows it.
 	own []int
 }
 
@@ -46,7 +46,7 @@ func (sizes sumSizes) at(j *Join, holder string, term int) int {
 
 // own returns how many of a recipient's own records are in a term's sums.
 func (sizes sumSizes) own(recipient string, term int) int {
-	counts := sizes[len(sizes)-1].counts
+	counts := sizes[len(sizes)-1].own
 	if i := slices.IndexFunc(sizes, func(s *sumSize) bool { return s.rest && s.teller == recipient }); i >= 0 {
 		counts = sizes[i].own
 	}
@@ -86,7 +86,9 @@ func (j *Join) sumSizes(counts int, keep keeper, public int) (sumSizes, error) {
 	for i, s := range asked {
 		for k := 0; k < counts && results[i].Known(); k++ {
 			s.counts = append(s.counts, int(results[i].Ints()[k]))
-			s.own = append(s.own, total.counts[k]-s.counts[k])
+			if s.own = append(s.own, total.counts[k]); s.rest {
+				s.own[k] -= s.counts[k]
+			}
 			// A rest of zero needs no noise, and would tell the others that none of their records count.
 			s.counts[k] = cmp.Or(s.counts[k], total.counts[k])
 		}

@@ -15,6 +15,8 @@ import (
 type Scale interface {
 	// Steps is at most 2^ScaleBits in size.
 	Steps(x float64) *big.Int
+	// Value returns the number that is nearest to so many steps.
+	Value(steps *big.Int) float64
 	// Suits reports whether a column whose largest size is x fits, and keeps enough digits.
 	Suits(x float64) bool
 }
@@ -36,8 +38,8 @@ func (r *Records) scales(q *Query, term int) bool {
 const unscalableReason = "is too large or too fine for its step; the job can declare \"ranges: {%s: [MIN, MAX]}\""
 
 // powers declares a term's values in steps of its scale, raised to the power 1 or 2. They are zero where it is
-// missing, and everywhere if they are withheld. Again asks for the second draw of the noise.
-func (j *Join) powers(term, power int, again bool) compute.Vector {
+// missing, and everywhere if they are withheld. So many deviations of its noise are added first.
+func (j *Join) powers(term, power int, deviations float64) compute.Vector {
 	limit := math.Ldexp(1, ScaleBits*power)
 	in := compute.Input{Name: "the columns", Owners: j.Side(j.Holders[term]), Len: j.rows, Min: -limit, Max: limit}
 	return j.m.BigInts(in, func(party string) ([]*big.Int, error) {
@@ -49,12 +51,12 @@ func (j *Join) powers(term, power int, again bool) compute.Vector {
 			return nil, &DataError{[]string{party}, fmt.Sprintf("%s's column %q "+unscalableReason, party, column, column)}
 		}
 		scale := j.q.Scales[term]
-		square, column := r.squarer(term, scale), r.drawn(term, again)
+		square, shift := r.squarer(term, scale), deviations*r.deviations[term]
 		withheld := r.withheld[term] == itsSums || r.withheld[term] == itsSquares && power == 2
 		values, zero := make([]*big.Int, j.rows), new(big.Int)
 		for row := range values {
 			if values[row] = zero; row < len(r.Counts) && r.has(term, row) && !withheld {
-				if values[row] = scale.Steps(column[row]); power == 2 {
+				if values[row] = scale.Steps(r.Values[term][row] + shift); power == 2 {
 					square(values[row])
 				}
 			}
@@ -86,7 +88,7 @@ func (j *Join) PowerSums(name string, hidden func(term int) bool) ([]*big.Int, e
 		present := j.selection(j.Side(holder), 1, func(r *Records, _ string, _ int) func(int) bool {
 			return func(row int) bool { return r.has(term, row) }
 		})
-		for _, column := range []compute.Vector{present, j.powers(term, 1, false), j.powers(term, 2, false)} {
+		for _, column := range []compute.Vector{present, j.powers(term, 1, 0), j.powers(term, 2, 0)} {
 			outputs = append(outputs, compute.Output{Name: name, Value: j.Mask(holder, column).Sum(), To: j.Recipients})
 		}
 	}
@@ -99,7 +101,7 @@ func (j *Join) PowerSums(name string, hidden func(term int) bool) ([]*big.Int, e
 		switch own := sums[3*term:][:3]; {
 		case hidden(term):
 			clear(own)
-		case !j.Withheld(term, own[2].Sign()):
+		case own[0].Sign() == 0 || !j.Withheld(term, own[2].Sign()):
 		case own[1].Sign() == 0:
 			clear(own[1:])
 		default:

@@ -54,6 +54,9 @@ func (a *correlation) Prepare(context.Context) (*Task, error) {
 				return nil, err
 			}
 			r := a.result(n, func(k, l int) Number { // The noise can take a coefficient past 1.
+				if !(scatter(k, k) > 0 && scatter(l, l) > 0) {
+					return null
+				}
 				return rounded(max(-1, min(scatter(k, l)/math.Sqrt(scatter(k, k)*scatter(l, l)), 1)), 1e6)
 			})
 			for k, column := range a.Columns {

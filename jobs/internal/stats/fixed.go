@@ -129,6 +129,12 @@ func (s *scale) Steps(x float64) *big.Int {
 	return t.big()
 }
 
+// Value is the inverse of Steps, for numbers of up to 15 digits.
+func (s *scale) Value(steps *big.Int) float64 {
+	x, _ := new(big.Rat).Mul(new(big.Rat).SetInt(steps), s.step()).Float64()
+	return x
+}
+
 // Suits reports whether a column whose largest size is x fits the scale, and keeps enough digits.
 func (s *scale) Suits(x float64) bool {
 	n := data.FromFloat(x)
