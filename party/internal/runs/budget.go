@@ -90,7 +90,7 @@ func (r *Runner) tellCounts(member string) {
 // it may be the only honest one who knows. If it lied, the group needs its name, or it will spend the next keyset too.
 const suspectJump = keyring.MaxFloods / 16
 
-func (r *Runner) reach(from string, c keyring.Count) error {
+func (r *Runner) reach(from, heardFrom string, c keyring.Count) error {
 	if !r.knows(c.Keyset) {
 		return nil
 	}
@@ -100,11 +100,15 @@ func (r *Runner) reach(from string, c keyring.Count) error {
 	}
 	own := r.ring.Floods(c.Keyset)
 	if c.Reserved > own+suspectJump {
-		r.Log.Warn("a member reports a far higher flooding count than this node's, which takes it over", "peer", from, "own", own, "reported", c.Reserved)
+		log := r.Log
+		if r.listens(from) && r.group.Load().Has(heardFrom) {
+			log = log.With("says_it_is_from", heardFrom)
+		}
+		log.Warn("a member reports a far higher flooding count than this node's, which takes it over", "peer", from, "own", own, "reported", c.Reserved)
 	}
 	if min(c.Reserved, keyring.MaxFloods) > own && r.listens(r.Self) && !r.listens(from) {
 		for _, name := range lists.Without(r.group.Load().Names(), r.Self, from) {
-			r.notify(name, notice{Reached: &c})
+			r.notify(name, notice{Reached: &c, HeardFrom: from})
 		}
 	}
 	defer r.Changed()

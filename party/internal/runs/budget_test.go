@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/witan-fhe/witan/internal/wire"
 	"github.com/witan-fhe/witan/party/internal/keyring"
 )
 
@@ -51,9 +52,21 @@ func TestTheLogNamesWhoClaimsThatTheBudgetIsSpent(t *testing.T) {
 	a.stop()
 	a.Log = slog.New(slog.NewTextHandler(&log, nil))
 	for _, count := range []uint64{100, keyring.MaxFloods} {
-		must(0, a.reach("b", keyring.Count{Keyset: a.Keysets()[0].ID, Reserved: count}))
+		must(0, a.reach("b", "", keyring.Count{Keyset: a.Keysets()[0].ID, Reserved: count}))
 		if named := strings.Contains(log.String(), "peer=b"); named != (count > 100) {
 			t.Errorf("after a count of %d, the log has %q", count, &log)
 		}
+	}
+}
+
+func TestTheLogNamesWhoseCountAListenerPassesOn(t *testing.T) {
+	var log bytes.Buffer
+	c := newWorld(t, 2, 3).ceremony().nodes["c"]
+	c.stop()
+	c.Log = slog.New(slog.NewTextHandler(&log, nil))
+	spent := keyring.Count{Keyset: c.Keysets()[0].ID, Reserved: keyring.MaxFloods}
+	must(0, c.notice("a", wire.Message.MustMarshal(notice{Reached: &spent, HeardFrom: "b"})))
+	if !strings.Contains(log.String(), "says_it_is_from=b") || !strings.Contains(log.String(), "peer=a") {
+		t.Errorf("the log has %q", &log)
 	}
 }

@@ -25,6 +25,8 @@ type notice struct {
 	// Reached is the sender's flooding count, which the receiver's should not trail.
 	// A count of zero asks for the receiver's.
 	Reached *keyring.Count `cbor:"8,keyasint,omitempty"`
+	// HeardFrom is the member whose count a listener passes on in Reached. It is the listener's word, and only for the log.
+	HeardFrom string `cbor:"9,keyasint,omitempty"`
 }
 
 func (r *Runner) notify(to string, m notice) { r.Notify(to, wire.Message.MustMarshal(m)) }
@@ -45,7 +47,7 @@ func (r *Runner) notice(from string, payload []byte) error {
 	case m.Stored != nil:
 		err = r.ring.Delivered(*m.Stored, from)
 	case m.Reached != nil:
-		err = r.reach(from, *m.Reached)
+		err = r.reach(from, m.HeardFrom, *m.Reached)
 	case m.Working != nil:
 		r.heardWorking(from, *m.Working)
 	default:
