@@ -10,6 +10,8 @@ type benchCase struct {
 	data layout
 	// tolerance bounds each figure's distance from the plain run's, relative to 1 plus the size of that.
 	tolerance float64
+	// noise adds to that, divided by the records. Two runs of a joined model draw different noise for its outcome.
+	noise float64
 	// trusted and proved say how dear the case is without proofs and with them.
 	trusted, proved price
 }
@@ -25,8 +27,6 @@ const (
 const (
 	// Pooled figures are promised to six digits, and those of a Cox model with one baseline to three.
 	sixDigits, threeDigits = 1e-6, 1e-3
-	// Joined analyses add noise to their columns, and no two runs draw the same.
-	noisy = 0.05
 
 	arms       = `levels: {arm: [placebo, drug]}, `
 	covariates = `age + arm + x1 + x2 + x3`
@@ -67,9 +67,9 @@ var cases = []benchCase{
 	{name: "joined/summary", job: `analysis: summary, join: id, columns: [x1, x2], where: [x3 > 0]`, data: joined, tolerance: sixDigits, proved: dear},
 	{name: "joined/crosstab", job: `analysis: crosstab, join: id, rows: [x1 > 0, x1 <= 0], columns: [x2 > 0, x2 <= 0]`, data: joined, tolerance: sixDigits, proved: dear},
 	{name: "joined/correlation", job: `analysis: correlation, join: id, columns: [x1, x2, x3]`, data: joined, tolerance: threeDigits, proved: dear},
-	{name: "joined/linear", job: `analysis: linear_regression, join: id, outcome: x1, predictors: [x2, x3, x4]`, data: joined, tolerance: noisy, proved: uncovered},
+	{name: "joined/linear", job: `analysis: linear_regression, join: id, outcome: x1, predictors: [x2, x3, x4]`, data: joined, tolerance: threeDigits, proved: uncovered},
 	{name: "joined/logistic", job: `analysis: logistic_regression, join: id, outcome: ill == 1, standardize: true, l2: 0.1, predictors: ` + allMarkers,
-		data: joined, tolerance: noisy, proved: uncovered},
+		data: joined, tolerance: threeDigits, noise: 150, proved: uncovered},
 
 	{name: "script/exact", job: `script: job.txt, join: id`, data: joined, proved: dear, file: `
 age, visits, ill = column("age", min=0, max=120), column("visits", min=0, max=100), column("ill == 1")

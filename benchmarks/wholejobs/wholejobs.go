@@ -162,7 +162,7 @@ func (o Options) measure(ctx context.Context, dir string, v variant, row *Row) e
 	} else if plain.Failed() {
 		return fmt.Errorf("only the plain run fails: %w", plain.Jobs[0].Err)
 	}
-	return compare(got.Result.Value, plain.Jobs[0].Result.Value, v.tolerance)
+	return compare(got.Result.Value, plain.Jobs[0].Result.Value, v.tolerance+v.noise/float64(row.Records))
 }
 
 // scenario writes a variant's files into a folder, and loads them. The first party combines.
