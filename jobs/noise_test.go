@@ -202,6 +202,31 @@ func TestNoiseOnAColumnFarFromZero(t *testing.T) {
 	}
 }
 
+func TestNoiseIsNotCutOffAtADeclaredRange(t *testing.T) {
+	const people = 4000
+	doses := file("id,died", people, func(i int) string { return fmt.Sprintf("P%04d,%d", i, i%2*999) })
+	var got noisyResult
+	result, err := seeded(t, "analysis: summary, columns: [died], ranges: {died: [0, 999]}, join: id", 1, extract("id,age", 0, people), doses).plain(t)
+	if err != nil || json.Unmarshal(result.Value, &got) != nil {
+		t.Fatal(jobs.Detail(err))
+	} else if off := got.Died.Sum - 999*people/2; math.Abs(off) > 2500 {
+		t.Errorf("the sum is off by %g", off)
+	}
+}
+
+// The recipient's condition leaves a third value of the other's column, which then varies by its noise alone.
+func TestNoiseAloneGivesNoLargeCorrelation(t *testing.T) {
+	own := file("id,y,eighth", 800, func(i int) string { return fmt.Sprintf("P%04d,%d,%d", i, i*7%53, i%8) })
+	other := file("id,x", 800, func(i int) string { return fmt.Sprintf("P%04d,%d", i, []int{3, 0, 1, 0, 1, 0, 1, 2}[i%8]) })
+	for seed := range byte(8) {
+		var got noisyResult
+		result, err := seeded(t, "analysis: correlation, columns: [x, y], where: [eighth == 0], join: id", seed, own, other).plain(t)
+		if err != nil || json.Unmarshal(result.Value, &got) != nil || got.Matrix[0][0] != 1 || math.Abs(got.Matrix[0][1]) > 0.45 {
+			t.Errorf("got %v and %v", got.Matrix, err)
+		}
+	}
+}
+
 // A plain run knows every count. A node knows only those that it is told, and must still add the same noise.
 func TestEachNodeIsToldTheSizeOfItsNoise(t *testing.T) {
 	for _, keys := range []string{

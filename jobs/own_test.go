@@ -132,6 +132,15 @@ func TestOwnSumsShowNoRecord(t *testing.T) {
 	}
 	imputed := twenty(func(x, uniform float64) (float64, float64) { return x + math.Round(uniform*1e6)/1e6, x })
 	sparse := twenty(func(_, uniform float64) (float64, float64) { return 9000 + math.Round(uniform*1e5)/100, 7 })
+	corrected := func(i int, x, _, uniform float64) (float64, float64) {
+		return x, x + map[bool]float64{true: 20 + math.Round(10*uniform)}[i < 4]
+	}
+	years := func(i int, x, y, uniform float64) (float64, float64) {
+		return 365*x + map[bool]float64{true: 1 + math.Round(300*uniform)}[i < 6], y
+	}
+	doses := func(i int, x, y, _ float64) (float64, float64) {
+		return 5*math.Mod(x, 10) + map[int]float64{7: 2}[i], y
+	}
 	binary := func(_ int, x, y, _ float64) (float64, float64) { return math.Mod(x, 2), math.Mod(y, 2) }
 	for name, c := range map[string]struct {
 		keys   string
@@ -155,6 +164,9 @@ func TestOwnSumsShowNoRecord(t *testing.T) {
 		"few records with more digits":          {summary + selected, 1000, imputed, "x"},
 		"few records with amounts":              {summary + selected, 1000, sparse, "x"},
 		"few records with amounts, correlated":  {correlation + selected, 1000, sparse, "x"},
+		"few records with a correction":         {summary + selected, 1000, corrected, "y"},
+		"few records off whole years":           {summary + selected, 1000, years, "x"},
+		"one value among few, with noise":       {correlation + selected, 400, doses, "x"},
 		"two values and their noise":            {correlation + selected, 200, binary, ""},
 		"an outlier where most count":           {summary + ", where: [third > 0]", 400, first(1000), "x"},
 		"many digits in a long file":            {summary + selected, 400, digits, ""},

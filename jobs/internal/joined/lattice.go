@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/witan-fhe/witan/internal/lists"
-	"gonum.org/v1/gonum/stat"
 )
 
 // A lattice is a column as whole multiples of the greatest common divisor of its differences.
@@ -42,24 +41,27 @@ type pocket struct {
 // fewUneven is the most values that count as few for [lattice.coarser].
 const fewUneven = 4
 
-// evened returns a term's lattice, once it has rounded the few values that miss a coarser one. It leaves them if that lattice's step is over
-// a tenth of the term's deviation. Of the records' slices it replaces Values, and overwrites none.
+// evened returns a term's lattice, once it has rounded the few values that miss a coarser one. It leaves them if that lattice's step
+// is over a tenth of the distance between the quartiles. Of the records' slices it replaces Values, and overwrites none.
 func (r *Records) evened(q *Query, term int, onGrid bool) lattice {
 	l, scale := r.lattice(q, term, onGrid), q.Scales[term]
 	// Rounding one rare digit away can bring out another.
-	for round := 0; round < fewUneven && l.coarser != nil && r.scales(q, term); round++ {
+	for left := fewUneven; l.coarser != nil && r.scales(q, term); l = r.lattice(q, term, onGrid) {
 		rows, column := r.having(term), slices.Clone(r.Values[term])
-		if step := scale.Value(l.coarser.modulus); step == 0 || step > stat.StdDev(weights(rows, func(row int) float64 { return column[row] }), nil)/10 {
+		sorted := slices.Sorted(slices.Values(weights(rows, func(row int) float64 { return column[row] })))
+		if step := scale.Value(l.coarser.modulus); step == 0 || step > (sorted[len(rows)*3/4]-sorted[len(rows)/4])/10 {
 			break
 		}
 		for _, row := range rows {
 			if x := scale.Steps(column[row]); l.coarser.nearest(x).Cmp(x) != 0 {
-				column[row] = scale.Value(l.coarser.nearest(x))
+				column[row], left = scale.Value(l.coarser.nearest(x)), left-1
 			}
+		}
+		if left < 0 {
+			break
 		}
 		r.Values = slices.Clone(r.Values)
 		r.Values[term] = column
-		l = r.lattice(q, term, onGrid)
 	}
 	return l
 }
@@ -100,7 +102,7 @@ func (r *Records) lattice(q *Query, term int, onGrid bool) lattice {
 			l.coarser = missedByFew(steps, congruence{origin, new(big.Int)}, unit, map[string]bool{})
 		}
 	}
-	l.pockets = append(finest(steps, unit, l.width), farthest(lists.Map(rows, func(row int) float64 { return l.units[row] }))...)
+	l.pockets = slices.Concat(finest(steps, unit, l.width), offStep(steps, unit), farthest(lists.Map(rows, func(row int) float64 { return l.units[row] })))
 	return l
 }
 
@@ -142,6 +144,44 @@ func finest(steps []*big.Int, unit, width float64) (pockets []pocket) {
 		if records += count; records > 0 && records <= len(steps)/2 {
 			bits := math.Log2(min(math.Pow10(zeros+1)/unit, width))
 			pockets = append(pockets, pocket{records, bits, bits})
+		}
+	}
+	return pockets
+}
+
+// offStep returns the pockets of the values that miss a step which most keep, such as whole years in days. It finds those
+// steps in small samples, since the rows are in a random order.
+func offStep(steps []*big.Int, unit float64) (pockets []pocket) {
+	const samples, sampled = 16, 6
+	tried, difference := map[float64]bool{}, new(big.Int)
+	for sample := range slices.Chunk(steps[:min(len(steps), samples*sampled)], sampled) {
+		modulus := new(big.Int)
+		for _, x := range sample {
+			modulus.GCD(nil, nil, modulus, difference.Sub(x, sample[0]))
+		}
+		if size, _ := modulus.Float64(); size > 2*unit && !tried[size] {
+			tried[size] = true
+			off := lists.Filter(steps, func(x *big.Int) bool { return difference.Mod(difference.Sub(x, sample[0]), modulus).Sign() != 0 })
+			if bits := math.Log2(size / unit); len(off) <= len(steps)/2 {
+				pockets = append(pockets, pocket{len(off), bits, bits})
+			}
+		}
+	}
+	return pockets
+}
+
+// twins returns the pockets of the records in which a term differs from others that mostly agree with it, as a corrected column does with the raw one.
+func (r *Records) twins(term int, others []int, width float64) (pockets []pocket) {
+	rows := r.usable()
+	for _, other := range others {
+		differing := 0
+		for i := 0; i < len(rows) && differing <= len(rows)/2; i++ {
+			if cmp.Compare(r.Values[term][rows[i]], r.Values[other][rows[i]]) != 0 {
+				differing++
+			}
+		}
+		if bits := math.Log2(width); 0 < differing && differing <= len(rows)/2 {
+			pockets = append(pockets, pocket{differing, bits, bits})
 		}
 	}
 	return pockets

@@ -72,6 +72,7 @@ func (j *Join) GuardProducts() error {
 		return err
 	}
 	j.guarded = true
+	before := j.Local
 	j.blur(func(_ *Records, party string, term int) blurring {
 		b := blurring{most: manyValues - 1, summed: sizes.at(j, party, term), equations: len(j.Holders) - 1, short: true}
 		if perEquation(b.summed, b.equations) <= solvable && !safeguard.Removed("noise on a few measurements") {
@@ -79,7 +80,10 @@ func (j *Join) GuardProducts() error {
 		}
 		return b
 	})
-	return j.withhold(func(party string, r *Records) { j.judgeProducts(party, r, sizes.own(party, 0)) })
+	return j.withhold(func(party string, r *Records) {
+		clean, _ := before(party) // It has not failed, or there would be no r.
+		j.judgeProducts(party, r, clean, sizes.own(party, 0))
+	})
 }
 
 // addNoise sets the records that a model is taken from. To whoever knows all columns but one, a model gives exact equations in
@@ -151,7 +155,7 @@ func (r *Records) blurred(of func(term int) blurring) *Records {
 		return r.unplaced.blurred(of).placed(r.rowOf, len(r.Counts))
 	}
 	noisy := *r
-	noisy.Values, noisy.deviations, noisy.pairs = slices.Clone(r.Values), map[int]float64{}, map[int][2]float64{}
+	noisy.Values, noisy.corrections, noisy.pairs = slices.Clone(r.Values), map[int]float64{}, map[int][2]float64{}
 	for term, column := range r.Values {
 		b := of(term)
 		values, places := r.firstValues(term, b.most+1)
@@ -183,7 +187,10 @@ func (r *Records) blurred(of func(term int) blurring) *Records {
 		random := rand.New(rand.NewChaCha8([32]byte(mac.Sum(nil))))
 		// The gap has a sign, so that a condition and its negation get opposite noise, and tell the same.
 		gap := math.Copysign(leastGap(values), values[0]-values[1])
-		noisy.Values[term], noisy.deviations[term] = slices.Clone(column), math.Abs(gap)*deviation
+		// The squares of n draws add up to n·σ², give or take √(2/n) of that. What is left
+		// of four such deviations keeps the variance of a constant column above zero.
+		certain := max(1-4*math.Sqrt(2/float64(max(min(len(rows), b.summed), 1))), 0)
+		noisy.Values[term], noisy.corrections[term] = slices.Clone(column), math.Abs(gap)*deviation*math.Sqrt(certain)
 		for _, row := range rows {
 			noisy.Values[term][row] += float64(gap * round(deviation*max(-cutOff, min(random.NormFloat64(), cutOff))))
 		}

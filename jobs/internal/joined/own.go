@@ -223,13 +223,15 @@ func (j *Join) judgeSums(party string, r *Records, counted func(term int) int) {
 
 	lattices := map[int]lattice{}
 	own = lists.Filter(own, func(term int) bool { return choices[term].isOpen() })
+	var kept []int
 	for _, term := range own {
 		c, l := choices[term], r.evened(j.q, term, false)
+		l.pockets = append(l.pockets, r.twins(term, kept, l.width)...)
 		more := sums.with(weights(rows, func(row int) float64 { return l.units[row] }))
 		if lattices[term] = l; l.standsOut() || c.isShownInPart(l, 1, 0) || c.isShownBy(more) {
 			r.withheld[term] = itsSums
 		} else {
-			sums = more
+			sums, kept = more, append(kept, term)
 		}
 	}
 	for _, term := range own {
@@ -250,23 +252,29 @@ func (l lattice) standsOut() bool {
 }
 
 // judgeProducts takes a recipient's columns in the job's order, each with its products by those that are kept. Counted is the
-// number of its own records in the cohort.
+// number of its own records in the cohort, and clean has its records without their noise.
 //
 // A column also weights the other parties' columns. If one record stands out there, by its size or by its digits, the sum shows its value in those.
-func (j *Join) judgeProducts(party string, r *Records, counted int) {
+func (j *Join) judgeProducts(party string, r, clean *Records, counted int) {
 	rows := r.usable()
 	c := choice{len(rows), counted}
 	own := j.termsOf(party)
 	linear := span{}.with(weights(rows, one))
 	sums := linear
-	var kept [][]float64
+	var kept []int
+	var columns [][]float64
 	for _, term := range own {
-		l := r.evened(j.q, term, len(j.Side(party)) == 1)
+		onGrid := len(j.Side(party)) == 1
+		l := r.evened(j.q, term, onGrid)
+		if _, noisy := r.corrections[term]; noisy && l.coarser == nil { // The recipient knows its noise, which hides a rare value only in part.
+			l.coarser = clean.lattice(j.q, term, onGrid).coarser
+		}
+		l.pockets = append(l.pockets, r.twins(term, kept, l.width)...)
 		x := weights(rows, func(row int) float64 { return l.units[row] })
 		r.grids[term] = newGrid(r, term).fitted(r, term, l)
 		moreLinear, more := linear.with(slices.Clone(x)), sums
 		if c.isOpen() {
-			more = sums.with(append([][]float64{slices.Clone(x)}, lists.Map(append(kept, x), func(y []float64) []float64 {
+			more = sums.with(append([][]float64{slices.Clone(x)}, lists.Map(append(columns, x), func(y []float64) []float64 {
 				return floats.MulTo(make([]float64, len(x)), x, y)
 			})...)...)
 		}
@@ -276,7 +284,7 @@ func (j *Join) judgeProducts(party string, r *Records, counted int) {
 			c.isOpen() && (l.standsOut() || c.isShownInPart(l, len(own), 1) || c.isShownBy(more)):
 			r.withheld[term] = itsSums
 		default:
-			linear, sums, kept = moreLinear, more, append(kept, x)
+			linear, sums, kept, columns = moreLinear, more, append(kept, term), append(columns, x)
 		}
 	}
 }

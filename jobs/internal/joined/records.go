@@ -65,8 +65,8 @@ type Records struct {
 
 	// pairs has the two values of each term that had no more before it got noise.
 	pairs map[int][2]float64
-	// deviations has that of each term's noise.
-	deviations map[int]float64
+	// corrections has, for each noisy term, the root of what is taken off its squares for the noise.
+	corrections map[int]float64
 	// withheld has the terms for which the party gives zeros.
 	withheld map[int]withholding
 	// grids has those that fit a recipient's own columns.

@@ -28,7 +28,7 @@ func newGrid(r *Records, term int) grid {
 			lo, hi = min(lo, x), max(hi, x)
 		}
 	}
-	step := ((hi-lo)/2 + r.deviations[term]) / gridSize
+	step := ((hi-lo)/2 + r.corrections[term]) / gridSize
 	if !(step > 0) {
 		return grid{origin: max(min(lo, largest), -largest), step: 1}
 	}
@@ -42,19 +42,19 @@ func (g grid) steps(x float64) int64 {
 // fitted returns a grid on whose points all of a term's values lie, if its lattice is coarse enough for that.
 // Rounding errors would be further digits of the sums, and their holder knows them.
 func (g grid) fitted(r *Records, term int, l lattice) grid {
-	unit := 2 * (g.step*gridSize - r.deviations[term]) / l.width
+	unit := 2 * (g.step*gridSize - r.corrections[term]) / l.width
 	if _, exponent := math.Frexp(unit / g.step); l.width > 0 && exponent > 1 {
 		g.step = math.Ldexp(unit, 1-exponent)
 	}
 	return g
 }
 
-// onGrid returns a term's values by row, plus so many deviations of its noise, or nil if the party does not hold it or withholds it.
-func (j *Join) onGrid(r *Records, term int, deviations float64) func(row int) int64 {
+// onGrid returns a term's values by row, plus sign times its correction, or nil if the party does not hold it or withholds it.
+func (j *Join) onGrid(r *Records, term int, sign float64) func(row int) int64 {
 	if term >= len(r.Values) || r.Values[term] == nil || r.withheld[term] != nothing {
 		return nil
 	}
-	g, column, shift := newGrid(r, term), r.Values[term], deviations*r.deviations[term]
+	g, column, shift := newGrid(r, term), r.Values[term], sign*r.corrections[term]
 	if fitted, ok := r.grids[term]; ok {
 		g = fitted
 	}
@@ -110,13 +110,13 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	if few {
 		lanes = 1
 	}
-	columns := func(owners []string, deviations float64, term func(lane int) int) compute.Vector {
+	columns := func(owners []string, sign float64, term func(lane int) int) compute.Vector {
 		if shared(owners[0]) { // Its holders have no grid in common.
-			return j.powers(term(0), 1, deviations)
+			return j.powers(term(0), 1, sign)
 		}
 		in := compute.Input{Name: "the columns", Owners: owners, Min: -gridSize, Max: gridSize}
 		return matrix(j, j.m.Ints, in, lanes, func(r *Records, lane int) func(int) int64 {
-			return j.onGrid(r, term(lane), deviations)
+			return j.onGrid(r, term(lane), sign)
 		}).Assume(-gridSize, gridSize)
 	}
 	indicators := j.indicators(lanes)
@@ -127,12 +127,12 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	var groups, squares []compute.Vector
 	sums := []compute.Vector{counts.Fold(lanes)}
 	for first := 0; first < p; first += lanes {
-		shifted := func(deviations float64) compute.Vector {
-			return columns(j.holdersOf(first, lanes), deviations, func(lane int) int { return first + lane })
+		shifted := func(sign float64) compute.Vector {
+			return columns(j.holdersOf(first, lanes), sign, func(lane int) int { return first + lane })
 		}
 		group := shifted(0)
 		above, below := group, group
-		// Noise of deviation σ adds σ² to a square, and so would shrink every correlation. (x + σ)(x − σ) takes that off.
+		// Noise of deviation σ adds σ² to a square, and so would shrink every correlation. (x + c)(x − c) takes that off, for a correction c near σ.
 		if j.guarded && j.readerHoldsData() && !safeguard.Removed("variances that the noise does not inflate") {
 			above, below = shifted(1), shifted(-1)
 		}

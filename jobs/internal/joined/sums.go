@@ -38,8 +38,8 @@ func (r *Records) scales(q *Query, term int) bool {
 const unscalableReason = "is too large or too fine for its step; the job can declare \"ranges: {%s: [MIN, MAX]}\""
 
 // powers declares a term's values in steps of its scale, raised to the power 1 or 2. They are zero where it is
-// missing, and everywhere if they are withheld. So many deviations of its noise are added first.
-func (j *Join) powers(term, power int, deviations float64) compute.Vector {
+// missing, and everywhere if they are withheld. Its correction is added first, times sign.
+func (j *Join) powers(term, power int, sign float64) compute.Vector {
 	limit := math.Ldexp(1, ScaleBits*power)
 	in := compute.Input{Name: "the columns", Owners: j.Side(j.Holders[term]), Len: j.rows, Min: -limit, Max: limit}
 	return j.m.BigInts(in, func(party string) ([]*big.Int, error) {
@@ -51,7 +51,7 @@ func (j *Join) powers(term, power int, deviations float64) compute.Vector {
 			return nil, &DataError{[]string{party}, fmt.Sprintf("%s's column %q "+unscalableReason, party, column, column)}
 		}
 		scale := j.q.Scales[term]
-		square, shift := r.squarer(term, scale), deviations*r.deviations[term]
+		square, shift := r.squarer(term, scale), sign*r.corrections[term]
 		withheld := r.withheld[term] == itsSums || r.withheld[term] == itsSquares && power == 2
 		values, zero := make([]*big.Int, j.rows), new(big.Int)
 		for row := range values {
