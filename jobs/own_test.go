@@ -141,7 +141,7 @@ func TestOwnSumsShowNoRecord(t *testing.T) {
 	doses := func(i int, x, y, _ float64) (float64, float64) {
 		return 5*math.Mod(x, 10) + map[int]float64{7: 2}[i], y
 	}
-	binary := func(_ int, x, y, _ float64) (float64, float64) { return math.Mod(x, 2), math.Mod(y, 2) }
+	binary := func(_ int, x, y, _ float64) (float64, float64) { return math.Mod(x, 2), []float64{0.1, 0.7}[int(y)%2] }
 	for name, c := range map[string]struct {
 		keys   string
 		people int

@@ -174,28 +174,41 @@ func (r *Records) blurred(of func(term int) blurring) *Records {
 			}
 		}
 		summed := perEquation(min(len(rows), b.summed), b.equations)
-		deviation, round := 0.5/math.Sqrt(float64(summed)), func(x float64) float64 { return x }
-		// With two values, the gap is a whole number of the noise's steps, and no remainder shows it. Each draw keeps about four bits.
+		// The gap has a sign, so that a condition and its negation get opposite noise, and tell the same.
+		gap, deviation := math.Copysign(leastGap(values), values[0]-values[1]), 0.5/math.Sqrt(float64(summed))
+		add := func(x, noise float64) float64 { return x + float64(gap*noise) }
 		if b.short && len(values) == 2 && summed > solvable {
-			_, exponent := math.Frexp(deviation)
-			step := math.Ldexp(1, exponent-3)
-			deviation, round = math.Ceil(deviation/step)*step, func(x float64) float64 { return math.Round(x/step) * step }
+			deviation, add = shortNoise(deviation, values[0], values[1])
 		}
 		mac := hmac.New(sha256.New, r.Seed[:])
 		mac.Write(binary.BigEndian.AppendUint64(binary.AppendVarint(nil, r.digest), math.Float64bits(deviation)))
 		mac.Write(split)
 		random := rand.New(rand.NewChaCha8([32]byte(mac.Sum(nil))))
-		// The gap has a sign, so that a condition and its negation get opposite noise, and tell the same.
-		gap := math.Copysign(leastGap(values), values[0]-values[1])
 		// The squares of n draws add up to n·σ², give or take √(2/n) of that. What is left
 		// of four such deviations keeps the variance of a constant column above zero.
 		certain := max(1-4*math.Sqrt(2/float64(max(min(len(rows), b.summed), 1))), 0)
 		noisy.Values[term], noisy.corrections[term] = slices.Clone(column), math.Abs(gap)*deviation*math.Sqrt(certain)
 		for _, row := range rows {
-			noisy.Values[term][row] += float64(gap * round(deviation*max(-cutOff, min(random.NormFloat64(), cutOff))))
+			noisy.Values[term][row] = add(column[row], deviation*max(-cutOff, min(random.NormFloat64(), cutOff)))
 		}
 	}
 	return &noisy
+}
+
+// shortNoise returns a deviation of at least the given one, and a function that adds such noise, times a − b, in steps of
+// a fourth to an eighth of it. The distance from a to b is a whole number of those steps, so no remainder tells the two apart.
+func shortNoise(least, a, b float64) (deviation float64, add func(x, noise float64) float64) {
+	_, exponent := math.Frexp(least)
+	step := math.Ldexp(1, exponent-3)
+	// The sum of 0.1 and 0.6/64 has 17 digits unless it is rounded. Fourteen are kept, where that leaves the noise whole.
+	units := math.Pow10(13 - int(math.Floor(math.Log10(max(math.Abs(a), math.Abs(b))))))
+	return math.Ceil(least/step) * step, func(x, noise float64) float64 {
+		x += float64((a - b) * math.Round(noise/step) * step)
+		if units >= 1 && units <= 1e22 && math.Abs(a-b)*step*units > 1000 {
+			return math.Round(x*units) / units
+		}
+		return x
+	}
 }
 
 func (r *Records) isTwoValued(term int) bool {
