@@ -39,7 +39,7 @@ func (c *common) variableOf(r role, term data.Term) variable {
 	v := variable{term: term, role: r, scale: defaultScale}
 	if bounds, declared := joined.RangeOf(c.Ranges, term); declared && r != binary {
 		if v.scale = declaredScale(bounds); c.Join != "" && !c.Exact {
-			v.scale.stepExp++ // Noise can take a value to several times the range, and cutting it off there would bias the sum.
+			v.stepExp++ // Noise can take a value to several times the range, and cutting it off there would bias the sum.
 		}
 	}
 	return v
