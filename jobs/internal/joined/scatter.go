@@ -54,12 +54,36 @@ func (j *Join) onGrid(r *Records, term int, sign float64) func(row int) int64 {
 	if term >= len(r.Values) || r.Values[term] == nil || r.withheld[term] != nothing {
 		return nil
 	}
-	g, column, shift := newGrid(r, term), r.Values[term], sign*r.corrections[term]
-	if fitted, ok := r.grids[term]; ok {
-		g = fitted
-	}
+	g, column, shift := r.grid(term), r.Values[term], sign*r.corrections[term]
 	return func(row int) int64 { return g.steps(column[row] + shift) }
 }
+
+func (r *Records) grid(term int) grid {
+	if fitted, ok := r.grids[term]; ok {
+		return fitted
+	}
+	return newGrid(r, term)
+}
+
+// corrections declares each term's correction, in steps of its grid. No term may have several holders.
+func (j *Join) corrections() compute.Vector {
+	in := compute.Input{Name: correctionsName, Owners: distinct(j.Holders), Len: len(j.Holders), Max: gridSize}
+	return j.m.Ints(in, func(party string) ([]int64, error) {
+		r, err := j.local(party)
+		if err != nil {
+			return nil, err
+		}
+		steps := make([]int64, in.Len)
+		for term, c := range r.corrections {
+			if r.withheld[term] == nothing {
+				steps[term] = int64(min(c/r.grid(term).step, gridSize))
+			}
+		}
+		return steps, nil
+	})
+}
+
+const correctionsName = "the size of each column's noise, as a part of its range"
 
 // Scatter returns n·Σxy − Σx·Σy, which is n(n−1) times the sample covariance of x
 // and y. It is exact, so nothing cancels however large the means are.
@@ -124,31 +148,27 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	if few { // A party then has the same factor in more of the sums, and a chain sends each factor once.
 		mask = func(_ string, column compute.Vector) compute.Vector { return column.Mul(counts) }
 	}
-	var groups, squares []compute.Vector
+	// Noise of deviation σ adds σ² to a square, and so would shrink every correlation. A correction c, which is near σ, takes that off. In a
+	// chain (x + c)(x − c) costs no more than x², and each of a side can have its own c. Otherwise the recipients are told c.
+	corrected := j.guarded && j.readerHoldsData() && !safeguard.Removed("variances that the noise does not inflate")
+	var groups []compute.Vector
 	sums := []compute.Vector{counts.Fold(lanes)}
 	for first := 0; first < p; first += lanes {
-		shifted := func(sign float64) compute.Vector {
-			return columns(j.holdersOf(first, lanes), sign, func(lane int) int { return first + lane })
-		}
-		group := shifted(0)
-		above, below := group, group
-		// Noise of deviation σ adds σ² to a square, and so would shrink every correlation. (x + c)(x − c) takes that off, for a correction c near σ.
-		if j.guarded && j.readerHoldsData() && !safeguard.Removed("variances that the noise does not inflate") {
-			above, below = shifted(1), shifted(-1)
-		}
-		groups, sums = append(groups, group), append(sums, group.Mul(counts).Fold(lanes))
-		squares = append(squares, above.Mul(below.Mul(counts)).Fold(lanes))
+		groups = append(groups, columns(j.holdersOf(first, lanes), 0, func(lane int) int { return first + lane }))
+		sums = append(sums, groups[len(groups)-1].Mul(counts).Fold(lanes))
 	}
-	firstSquare := len(sums) * lanes
-	sums = append(sums, squares...)
-	products := make([]int, p) // where each column's products with the earlier ones start, among all the sums
-	for k := 1; k < p; k++ {
+	products := make([]int, p) // where each column's products start, among all the sums
+	for k, holder := range j.Holders {
+		shifted := func(sign float64) compute.Vector { return columns([]string{holder}, sign, func(int) int { return k }) }
 		column := groups[k/lanes]
 		if lanes > 1 {
-			column = columns(j.Holders[k:k+1], 0, func(int) int { return k })
+			column = shifted(0)
 		}
-		column, products[k] = mask(j.Holders[k], column), len(sums)*lanes
-		for _, group := range groups[:(k-1)/lanes+1] {
+		column, products[k] = mask(holder, column), len(sums)*lanes
+		for l, group := range groups[:k/lanes+1] {
+			if few && corrected && l == k {
+				group, column = shifted(1), mask(holder, shifted(-1))
+			}
 			sums = append(sums, group.Mul(column).Fold(lanes))
 		}
 	}
@@ -160,6 +180,10 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	for i, sum := range sums {
 		outputs[i] = compute.Output{Name: "the number of records that count, and the sums of the columns and of their products", Value: sum, To: j.Recipients}
 	}
+	told := corrected && !few
+	if told {
+		outputs = append(outputs, compute.Output{Name: correctionsName, Value: j.corrections(), To: j.Recipients})
+	}
 	results, err := j.Release(outputs...)
 	if err != nil || !results[0].Known() {
 		return 0, nil, err
@@ -168,12 +192,12 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	for _, result := range results {
 		all = append(all, result.BigInts()...)
 	}
+	for k := 0; told && k < p; k++ {
+		square, c := all[products[k]+k], all[len(all)-p+k]
+		square.Sub(square, new(big.Int).Mul(all[0], new(big.Int).Mul(c, c)))
+	}
 	n, scatter = all[0].Int64(), func(k, l int) float64 {
-		product := products[max(k, l)] + min(k, l)
-		if k == l {
-			product = firstSquare + k
-		}
-		x, _ := Scatter(all[0], all[lanes+k], all[lanes+l], all[product]).Float64()
+		x, _ := Scatter(all[0], all[lanes+k], all[lanes+l], all[products[max(k, l)]+min(k, l)]).Float64()
 		return x
 	}
 	for k, name := range names {
