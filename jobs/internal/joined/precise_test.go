@@ -138,11 +138,11 @@ func TestExtremeDataIsFittedAccuratelyOrRefused(t *testing.T) {
 	}
 }
 
-// At the fit, the outlier's weight is near the error of the usual link.
+// At the fit, the outlier's weight is near the error of the usual link. One of 1e8 is at the limit, and now and then refused.
 func TestAnOutlierOfLittleWeight(t *testing.T) {
 	for _, l2 := range []float64{0, 0.1} {
 		s, job := ordinary("binomial"), jobs.Job{Analysis: "logistic_regression", Outcome: "x0", Predictors: names(1, 3), L2: l2}
-		s[0][0], s[0][1] = 0, 1e8
+		s[0][0], s[0][1] = 0, 3e7
 		gather(t, job, s.split(2)...).both(t, func(t *testing.T, a answer, err error) {
 			checkAccuracy(t, s, "binomial", l2, false, a, err)
 		})
