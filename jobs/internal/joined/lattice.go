@@ -48,13 +48,14 @@ func (r *Records) evened(q *Query, term int, onGrid bool) lattice {
 	// Rounding one rare digit away can bring out another.
 	for left := fewUneven; l.coarser != nil && r.scales(q, term); l = r.lattice(q, term, onGrid) {
 		rows, column := r.having(term), slices.Clone(r.Values[term])
-		sorted := slices.Sorted(slices.Values(weights(rows, func(row int) float64 { return column[row] })))
+		sorted := slices.Sorted(slices.Values(lists.Map(rows, func(row int) float64 { return column[row] })))
 		if step := scale.Value(l.coarser.modulus); step == 0 || step > (sorted[len(rows)*3/4]-sorted[len(rows)/4])/10 {
 			break
 		}
 		for _, row := range rows {
-			if x := scale.Steps(column[row]); l.coarser.nearest(x).Cmp(x) != 0 {
-				column[row], left = scale.Value(l.coarser.nearest(x)), left-1
+			x := scale.Steps(column[row])
+			if nearest := l.coarser.nearest(x); nearest.Cmp(x) != 0 {
+				column[row], left = scale.Value(nearest), left-1
 			}
 		}
 		if left < 0 {
@@ -64,11 +65,6 @@ func (r *Records) evened(q *Query, term int, onGrid bool) lattice {
 		r.Values[term] = column
 	}
 	return l
-}
-
-// having lists the rows that count here and have a term.
-func (r *Records) having(term int) []int {
-	return lists.Filter(r.usable(), func(row int) bool { return r.has(term, row) })
 }
 
 // lattice reads a term in the steps in which it is summed. If it will be rounded to a grid, finer digits than that has do not count.
@@ -88,7 +84,8 @@ func (r *Records) lattice(q *Query, term int, onGrid bool) lattice {
 		return l
 	}
 	unit, _ := divisor.Float64()
-	if width, _ := difference.Sub(slices.MaxFunc(steps, (*big.Int).Cmp), slices.MinFunc(steps, (*big.Int).Cmp)).Float64(); onGrid {
+	if onGrid {
+		width, _ := difference.Sub(slices.MaxFunc(steps, (*big.Int).Cmp), slices.MinFunc(steps, (*big.Int).Cmp)).Float64()
 		unit = max(unit, width/(2*gridSize))
 	}
 	for i, x := range steps {

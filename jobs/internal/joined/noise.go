@@ -164,16 +164,17 @@ func (r *Records) blurred(of func(term int) blurring) *Records {
 		} else if len(values) == 2 {
 			noisy.pairs[term] = [2]float64(values)
 		}
-		var rows []int
 		var split []byte
 		for row, x := range column {
 			if r.has(term, row) {
-				split, rows = binary.AppendUvarint(split, uint64(1+places[x])), append(rows, row)
+				split = binary.AppendUvarint(split, uint64(1+places[x]))
 			} else {
 				split = append(split, 0)
 			}
 		}
-		summed := perEquation(min(len(rows), b.summed), b.equations)
+		rows := r.having(term)
+		records := min(len(rows), b.summed)
+		summed := perEquation(records, b.equations)
 		// The gap has a sign, so that a condition and its negation get opposite noise, and tell the same.
 		gap, deviation := math.Copysign(leastGap(values), values[0]-values[1]), 0.5/math.Sqrt(float64(summed))
 		add := func(x, noise float64) float64 { return x + float64(gap*noise) }
@@ -186,7 +187,7 @@ func (r *Records) blurred(of func(term int) blurring) *Records {
 		random := rand.New(rand.NewChaCha8([32]byte(mac.Sum(nil))))
 		// The squares of n draws add up to n·σ², give or take √(2/n) of that. What is left
 		// of four such deviations keeps the variance of a constant column above zero.
-		certain := max(1-4*math.Sqrt(2/float64(max(min(len(rows), b.summed), 1))), 0)
+		certain := max(1-4*math.Sqrt(2/float64(records)), 0)
 		noisy.Values[term], noisy.corrections[term] = slices.Clone(column), math.Abs(gap)*deviation*math.Sqrt(certain)
 		for _, row := range rows {
 			noisy.Values[term][row] = add(column[row], deviation*max(-cutOff, min(random.NormFloat64(), cutOff)))

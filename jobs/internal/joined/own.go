@@ -128,9 +128,6 @@ func (c choice) isShownInPart(l lattice, sums, squares int) bool {
 	}) && !safeguard.Removed("own sums cannot be solved in part")
 }
 
-// weights returns f for each of some rows.
-func weights(rows []int, f func(row int) float64) []float64 { return lists.Map(rows, f) }
-
 func one(int) float64 { return 1 }
 
 // presence is 1 in the rows that have a term.
@@ -141,16 +138,6 @@ func (r *Records) presence(term int) func(row int) float64 {
 		}
 		return 0
 	}
-}
-
-// usable lists the rows that count here.
-func (r *Records) usable() (rows []int) {
-	for row, counts := range r.Counts {
-		if counts {
-			rows = append(rows, row)
-		}
-	}
-	return rows
 }
 
 // tellingCounts returns those of a recipient's terms whose number of values in the cohort would show whether single records count.
@@ -165,11 +152,11 @@ func (j *Join) tellingCounts(r *Records, party string, minCount int) (telling []
 	others := lists.Map(own, r.presence)
 	counts := span{}
 	if len(own) < len(j.Holders) {
-		others, counts = append(others, one), counts.with(weights(rows, one))
+		others, counts = append(others, one), counts.with(lists.Map(rows, one))
 	}
 	for _, term := range own {
 		has := r.presence(term)
-		more := counts.with(weights(rows, has))
+		more := counts.with(lists.Map(rows, has))
 		if slices.ContainsFunc(others, func(other func(int) float64) bool { return lacksFew(rows, has, other, minCount) }) ||
 			more.singlesOut(1) && !safeguard.Removed("own counts taken together") {
 			telling = append(telling, term)
@@ -202,7 +189,7 @@ func (j *Join) judgeSums(party string, r *Records, counted func(term int) int) {
 	all := len(rows)
 	choices := map[int]choice{}
 	for _, term := range own {
-		choices[term] = choice{int(floats.Sum(weights(rows, r.presence(term)))), counted(term)}
+		choices[term] = choice{len(r.having(term)), counted(term)}
 	}
 	for _, term := range own {
 		if !choices[term].isOpen() {
@@ -211,10 +198,10 @@ func (j *Join) judgeSums(party string, r *Records, counted func(term int) int) {
 	}
 	sums := span{}
 	if len(own) < len(j.Holders) {
-		sums = sums.with(weights(rows, one))
+		sums = sums.with(lists.Map(rows, one))
 	}
 	for _, term := range own {
-		has := weights(rows, r.presence(term))
+		has := lists.Map(rows, r.presence(term))
 		if c, open := choices[term], int(floats.Sum(has)); len(rows) < all {
 			choices[term] = choice{open, c.k - (c.n - open)}
 		}
@@ -227,7 +214,7 @@ func (j *Join) judgeSums(party string, r *Records, counted func(term int) int) {
 	for _, term := range own {
 		c, l := choices[term], r.evened(j.q, term, false)
 		l.pockets = append(l.pockets, r.twins(term, kept, l.width)...)
-		more := sums.with(weights(rows, func(row int) float64 { return l.units[row] }))
+		more := sums.with(lists.Map(rows, func(row int) float64 { return l.units[row] }))
 		if lattices[term] = l; l.standsOut() || c.isShownInPart(l, 1, 0) || c.isShownBy(more) {
 			r.withheld[term] = itsSums
 		} else {
@@ -239,7 +226,7 @@ func (j *Join) judgeSums(party string, r *Records, counted func(term int) int) {
 			continue
 		}
 		c, l := choices[term], lattices[term]
-		if more := sums.with(weights(rows, func(row int) float64 { return l.units[row] * l.units[row] })); c.isShownInPart(l, 1, 1) || c.isShownBy(more) {
+		if more := sums.with(lists.Map(rows, func(row int) float64 { return l.units[row] * l.units[row] })); c.isShownInPart(l, 1, 1) || c.isShownBy(more) {
 			r.withheld[term] = itsSquares
 		} else {
 			sums = more
@@ -259,7 +246,7 @@ func (j *Join) judgeProducts(party string, r, clean *Records, counted int) {
 	rows := r.usable()
 	c := choice{len(rows), counted}
 	own := j.termsOf(party)
-	linear := span{}.with(weights(rows, one))
+	linear := span{}.with(lists.Map(rows, one))
 	sums := linear
 	var kept []int
 	var columns [][]float64
@@ -270,7 +257,7 @@ func (j *Join) judgeProducts(party string, r, clean *Records, counted int) {
 			l.coarser = clean.lattice(j.q, term, onGrid).coarser
 		}
 		l.pockets = append(l.pockets, r.twins(term, kept, l.width)...)
-		x := weights(rows, func(row int) float64 { return l.units[row] })
+		x := lists.Map(rows, func(row int) float64 { return l.units[row] })
 		r.grids[term] = newGrid(r, term).fitted(r, term, l)
 		moreLinear, more := linear.with(slices.Clone(x)), sums
 		if c.isOpen() {

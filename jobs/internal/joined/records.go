@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/witan-fhe/witan/internal/lists"
 	"github.com/witan-fhe/witan/jobs/compute"
 	"github.com/witan-fhe/witan/jobs/internal/data"
 )
@@ -81,6 +82,21 @@ type Records struct {
 
 // has reports whether a record counts, and has a value of a term.
 func (r *Records) has(term, row int) bool { return r.Counts[row] && !math.IsNaN(r.Values[term][row]) }
+
+// usable lists the rows that count here.
+func (r *Records) usable() (rows []int) {
+	for row, counts := range r.Counts {
+		if counts {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// having lists the rows that count here and have a term.
+func (r *Records) having(term int) []int {
+	return lists.Filter(r.usable(), func(row int) bool { return r.has(term, row) })
+}
 
 // digestBits is wider than a plaintext prime, modulo which digests are compared.
 const digestBits = 50

@@ -121,11 +121,8 @@ func (j *Join) ownParts(minCount int) keeper {
 		case !j.holds(party, term):
 			return noRow
 		case slices.Contains(telling, term):
-			first := 0
-			for first < len(r.Counts) && !r.has(term, first) {
-				first++
-			}
-			return func(row int) bool { return row == first }
+			rows := r.having(term)
+			return func(row int) bool { return len(rows) > 0 && row == rows[0] }
 		default:
 			return func(row int) bool { return r.has(term, row) }
 		}
@@ -246,8 +243,7 @@ func (j *Join) cohortCounts(s Screening) (size compute.Vector, spans []compute.S
 // ownSums returns how many records it takes to hide which ones stand behind a party's sums of its
 // own columns. It is zero if the party reads none of those, or if no other party selects records.
 func (j *Join) ownSums(s Screening, party string) int {
-	side := j.Side(party)[0]
-	own := len(j.Holders) - len(lists.Without(j.Holders, side))
+	side, own := j.Side(party)[0], len(j.termsOf(party))
 	switch {
 	case own == 0 || !slices.Contains(s.Readers, party) || slices.Equal(j.selectors, []string{side}):
 		return 0

@@ -98,13 +98,13 @@ func (j *Join) PowerSums(name string, hidden func(term int) bool) ([]*big.Int, e
 	}
 	sums := lists.Map(results, func(r compute.Result) *big.Int { return r.BigInts()[0] })
 	for term := range j.Holders {
-		switch own := sums[3*term:][:3]; {
+		own := sums[3*term:][:3]
+		switch withheld := own[0].Sign() != 0 && j.Withheld(term, own[2].Sign()); {
 		case hidden(term):
 			clear(own)
-		case own[0].Sign() == 0 || !j.Withheld(term, own[2].Sign()):
-		case own[1].Sign() == 0:
+		case withheld && own[1].Sign() == 0:
 			clear(own[1:])
-		default:
+		case withheld:
 			own[2] = nil
 		}
 	}

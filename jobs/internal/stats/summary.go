@@ -106,7 +106,7 @@ func summarize(variables []variable, sums []*big.Int) ordered.Map[columnSummary]
 	var result ordered.Map[columnSummary]
 	for i, v := range variables {
 		n, sum, squares := sums[3*i], sums[3*i+1], sums[3*i+2]
-		c := columnSummary{null, null, null, null, null, n != nil && squares == nil}
+		c := columnSummary{N: null, Mean: null, Variance: null, Sum: null, Withheld: n != nil && squares == nil}
 		if n != nil {
 			c.N = Number(n.String())
 		}
@@ -120,7 +120,7 @@ func summarize(variables []variable, sums []*big.Int) ordered.Map[columnSummary]
 			if scatter.Sign() < 0 { // The noise on a joined column can take its mean past both of its values.
 				scatter.SetInt64(0)
 			}
-			c.Variance, c.StdDev = ratio(inUnits(scatter, v, v), new(big.Int).Mul(n, big.NewInt(n.Int64()-1))), ""
+			c.Variance = ratio(inUnits(scatter, v, v), new(big.Int).Mul(n, big.NewInt(n.Int64()-1)))
 		}
 		result.Add(v.term.Text, c.withStdDev())
 	}
