@@ -208,6 +208,27 @@ func TestARareDigitIsRoundedAway(t *testing.T) {
 	}
 }
 
+// The two sums would differ by 1 if the fourth record counts, and else agree.
+func TestTwoStepsDoNotSplitTwinColumns(t *testing.T) {
+	own := file("id,x,y,z", 400, func(i int) string {
+		return fmt.Sprintf("P%04d,%d,%d,%d", i, 20+i*7%53, 20+i*7%53+map[int]int{3: 1}[i], 50+i*11%47)
+	})
+	for _, join := range []string{", join: id", linked} {
+		const steps = "where: [stage == 1], steps: [{name: A, analysis: summary, columns: [x]}, " +
+			"{name: B, analysis: summary, columns: [x, z]}, {name: C, analysis: summary, columns: [y]}, {name: D, analysis: correlation, columns: [y, hiv]}]"
+		result, err := seeded(t, steps+join, 1, own, stages(400)).encrypted(t)
+		var got map[string]json.RawMessage
+		if err != nil || json.Unmarshal(result.Value, &got) != nil {
+			t.Fatal(jobs.Detail(err))
+		}
+		for step, want := range map[string]string{"A": "", "B": "", "C": "y", "D": "y"} {
+			if withheld := withheldOf(t, got[step]); withheld != want {
+				t.Errorf("step %s: got withheld %q, want withheld %q", step, withheld, want)
+			}
+		}
+	}
+}
+
 // The second hospital has no outlier and is no recipient. If it gave its part, that would pass for the whole.
 func TestASideWithholdsTogether(t *testing.T) {
 	costs := func(from, to int) string {

@@ -44,6 +44,7 @@ func TestRemovalsAreNoticed(t *testing.T) {
 		{Safeguard: "no value stands out by its digits", Test: "OwnSumsShowNoRecord/one_.*", Says: "want withheld"},
 		{Safeguard: "own sums cannot be solved", Test: "OwnSumsShowNoRecord/many_digits.*", Says: "want withheld"},
 		{Safeguard: "own sums cannot be solved in part", Test: "OwnSumsShowNoRecord/few_records.*", Says: "want withheld"},
+		{Safeguard: "own columns of earlier steps", Test: "TwoStepsDoNotSplitTwinColumns", Says: "want withheld"},
 		{Safeguard: "noise on a few measurements", Test: "AFewMeasurementsGetNoise", Says: "no noise"},
 		{Safeguard: "variances that the noise does not inflate", Test: "NoiseDoesNotShrinkACorrelation", Says: "on average"},
 		{Safeguard: "squares that tell no more than the sum", Test: "NoiseSuitsTheRecordsInASum/the_squares.*", Says: "want about 0.5"},

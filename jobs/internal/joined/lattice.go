@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/witan-fhe/witan/internal/lists"
+	"github.com/witan-fhe/witan/internal/safeguard"
 )
 
 // A lattice is a column as whole multiples of the greatest common divisor of its differences.
@@ -167,19 +168,27 @@ func offStep(steps []*big.Int, unit float64) (pockets []pocket) {
 	return pockets
 }
 
-// twins returns the pockets of the records in which a term differs from others that mostly agree with it, as a corrected column does with the raw one.
+// twins returns the pockets of the records in which a term differs from a column that mostly agrees with it, as a corrected
+// column does with the raw one. It looks at some other terms, and at the columns of a study's earlier steps.
 func (r *Records) twins(term int, others []int, width float64) (pockets []pocket) {
-	rows := r.usable()
-	for _, other := range others {
-		differing := 0
-		for i := 0; i < len(rows) && differing <= len(rows)/2; i++ {
-			if cmp.Compare(r.Values[term][rows[i]], r.Values[other][rows[i]]) != 0 {
+	compare := func(a, b []float64, differ func(x, y float64) bool) {
+		differing, most := 0, int(r.Used/2)
+		for row := 0; row < len(a) && differing <= most; row++ {
+			if differ(a[row], b[row]) {
 				differing++
 			}
 		}
-		if bits := math.Log2(width); 0 < differing && differing <= len(rows)/2 {
+		if bits := math.Log2(width); 0 < differing && differing <= most {
 			pockets = append(pockets, pocket{differing, bits, bits})
 		}
+	}
+	for _, other := range others {
+		compare(r.Values[term], r.Values[other], func(x, y float64) bool { return cmp.Compare(x, y) != 0 })
+	}
+	// One step may keep a record's missing value where another drops the record. Neither adds it to a sum.
+	absent := func(x float64) bool { return x == 0 || math.IsNaN(x) }
+	for _, column := range safeguard.Kept("own columns of earlier steps", r.Earlier) {
+		compare(cmp.Or(r.unplaced, r).Values[term], column, func(x, y float64) bool { return x != y && (!absent(x) || !absent(y)) })
 	}
 	return pockets
 }

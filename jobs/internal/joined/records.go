@@ -64,6 +64,9 @@ type Records struct {
 	// Seed is the secret from which the noise of [Join.GuardSums] follows.
 	Seed [32]byte
 
+	// Earlier has the party's columns whose sums the earlier steps of a study release, in the order of its ids' hashes.
+	Earlier [][]float64
+
 	// pairs has the two values of each term that had no more before it got noise.
 	pairs map[int][2]float64
 	// corrections has, for each noisy term, the root of what is taken off its squares for the noise.

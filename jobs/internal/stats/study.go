@@ -109,7 +109,7 @@ func (a *study) run(s *session, tasks []*Task) (any, error) {
 	for i, step := range a.steps {
 		branches = append(branches, compute.Branch{Name: step.Name, Program: func(m *compute.Machine) (result any, err error) {
 			if err = stopped[i]; err == nil {
-				result, err = tasks[i].run(s.forStep(i, m))
+				result, err = tasks[i].run(a.withEarlierColumns(s, i).forStep(i, m))
 			}
 			if isOutcome(err) {
 				return err, nil
@@ -126,6 +126,33 @@ func (a *study) run(s *session, tasks []*Task) (any, error) {
 		outcomes = append(outcomes, ordered.Entry[any]{Key: LeftOutKey, Value: true})
 	}
 	return outcomes, err
+}
+
+// withEarlierColumns returns a session in which the joined records of step i have the columns that earlier steps sum.
+// A recipient could subtract those sums from that step's.
+func (a *study) withEarlierColumns(s *session, i int) *session {
+	if a.Join == "" {
+		return s
+	}
+	own := *s
+	own.Local = func(party string) (*Part, error) {
+		part, err := s.Local(party)
+		if err != nil {
+			return nil, err
+		}
+		records := *part.Steps[i].Records
+		for k, step := range a.steps[:i] {
+			switch step.Definition.(type) {
+			case *summary, *correlation:
+				records.Earlier = append(records.Earlier, lists.Filter(part.Steps[k].Records.Values, func(held []float64) bool { return held != nil })...)
+			}
+		}
+		steps := slices.Clone(part.Steps)
+		steps[i] = new(*steps[i])
+		steps[i].Records = &records
+		return &Part{Steps: steps}, nil
+	}
+	return &own
 }
 
 // isOutcome reports whether an error follows from what the group has decrypted or declared,
