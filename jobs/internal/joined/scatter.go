@@ -65,26 +65,6 @@ func (r *Records) grid(term int) grid {
 	return newGrid(r, term)
 }
 
-// corrections declares each term's correction, in steps of its grid. No term may have several holders.
-func (j *Join) corrections() compute.Vector {
-	in := compute.Input{Name: correctionsName, Owners: distinct(j.Holders), Len: len(j.Holders), Max: gridSize}
-	return j.m.Ints(in, func(party string) ([]int64, error) {
-		r, err := j.local(party)
-		if err != nil {
-			return nil, err
-		}
-		steps := make([]int64, in.Len)
-		for term, c := range r.corrections {
-			if r.withheld[term] == nothing {
-				steps[term] = int64(min(c/r.grid(term).step, gridSize))
-			}
-		}
-		return steps, nil
-	})
-}
-
-const correctionsName = "the size of each column's noise, as a part of its range"
-
 // Scatter returns n·Σxy − Σx·Σy, which is n(n−1) times the sample covariance of x
 // and y. It is exact, so nothing cancels however large the means are.
 func Scatter(n, x, y, xy *big.Int) *big.Int {
@@ -134,12 +114,16 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	if few {
 		lanes = 1
 	}
-	columns := func(owners []string, sign float64, term func(lane int) int) compute.Vector {
+	// The lane that is shifted gets sign times its term's correction.
+	columns := func(owners []string, term func(lane int) int, shifted int, sign float64) compute.Vector {
 		if shared(owners[0]) { // Its holders have no grid in common.
 			return j.powers(term(0), 1, sign)
 		}
 		in := compute.Input{Name: "the columns", Owners: owners, Min: -gridSize, Max: gridSize}
 		return matrix(j, j.m.Ints, in, lanes, func(r *Records, lane int) func(int) int64 {
+			if lane != shifted {
+				return j.onGrid(r, term(lane), 0)
+			}
 			return j.onGrid(r, term(lane), sign)
 		}).Assume(-gridSize, gridSize)
 	}
@@ -148,29 +132,35 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	if few { // A party then has the same factor in more of the sums, and a chain sends each factor once.
 		mask = func(_ string, column compute.Vector) compute.Vector { return column.Mul(counts) }
 	}
-	// Noise of deviation σ adds σ² to a square, and so would shrink every correlation. A correction c, which is near σ, takes that off. In a
-	// chain (x + c)(x − c) costs no more than x², and each of a side can have its own c. Otherwise the recipients are told c.
+	// Noise of deviation σ adds σ² to a square, and so would shrink every correlation. A correction c, which is near σ, takes that off, if
+	// (x + c)(x − c) stands for x². Nobody else may learn c: it shows the range and the number of all the holder's usable records.
 	corrected := j.guarded && j.readerHoldsData() && !safeguard.Removed("variances that the noise does not inflate")
+	group := func(first, shifted int, sign float64) compute.Vector {
+		return columns(j.holdersOf(first, lanes), func(lane int) int { return first + lane }, shifted, sign)
+	}
 	var groups []compute.Vector
 	sums := []compute.Vector{counts.Fold(lanes)}
 	for first := 0; first < p; first += lanes {
-		groups = append(groups, columns(j.holdersOf(first, lanes), 0, func(lane int) int { return first + lane }))
+		groups = append(groups, group(first, 0, 0))
 		sums = append(sums, groups[len(groups)-1].Mul(counts).Fold(lanes))
 	}
 	products := make([]int, p) // where each column's products start, among all the sums
 	for k, holder := range j.Holders {
-		shifted := func(sign float64) compute.Vector { return columns([]string{holder}, sign, func(int) int { return k }) }
-		column := groups[k/lanes]
+		repeated := func(sign float64) compute.Vector {
+			return columns([]string{holder}, func(int) int { return k }, k%lanes, sign)
+		}
+		own, column := groups[k/lanes], groups[k/lanes]
 		if lanes > 1 {
-			column = shifted(0)
+			column = repeated(0)
 		}
 		column, products[k] = mask(holder, column), len(sums)*lanes
-		for l, group := range groups[:k/lanes+1] {
-			if few && corrected && l == k {
-				group, column = shifted(1), mask(holder, shifted(-1))
-			}
-			sums = append(sums, group.Mul(column).Fold(lanes))
+		for _, earlier := range groups[:k/lanes] {
+			sums = append(sums, earlier.Mul(column).Fold(lanes))
 		}
+		if corrected {
+			own, column = group(k-k%lanes, k%lanes, 1), mask(holder, repeated(-1))
+		}
+		sums = append(sums, own.Mul(column).Fold(lanes))
 	}
 	// Packing the sums costs room for noise, so it pays only if they are many.
 	if len(sums) > 32 {
@@ -180,10 +170,6 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	for i, sum := range sums {
 		outputs[i] = compute.Output{Name: "the number of records that count, and the sums of the columns and of their products", Value: sum, To: j.Recipients}
 	}
-	told := corrected && !few
-	if told {
-		outputs = append(outputs, compute.Output{Name: correctionsName, Value: j.corrections(), To: j.Recipients})
-	}
 	results, err := j.Release(outputs...)
 	if err != nil || !results[0].Known() {
 		return 0, nil, err
@@ -191,10 +177,6 @@ func (j *Join) ScatterMatrix(names []string) (n int64, scatter func(k, l int) fl
 	var all []*big.Int
 	for _, result := range results {
 		all = append(all, result.BigInts()...)
-	}
-	for k := 0; told && k < p; k++ {
-		square, c := all[products[k]+k], all[len(all)-p+k]
-		square.Sub(square, new(big.Int).Mul(all[0], new(big.Int).Mul(c, c)))
 	}
 	n, scatter = all[0].Int64(), func(k, l int) float64 {
 		x, _ := Scatter(all[0], all[lanes+k], all[lanes+l], all[products[max(k, l)]+min(k, l)]).Float64()
