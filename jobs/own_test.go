@@ -229,6 +229,37 @@ func TestTwoStepsDoNotSplitTwinColumns(t *testing.T) {
 	}
 }
 
+func TestWhatTwoStepsMaySplit(t *testing.T) {
+	for name, c := range map[string]struct {
+		x, y func(i int) any
+		want string
+	}{
+		"grades":            {func(i int) any { return i * 7 % 5 }, func(i int) any { return i*7%5 + map[int]int{3: 1}[i] }, "y"},
+		"an age and a year": {func(i int) any { return 20 + i*7%53 }, func(i int) any { return 2000 - i*7%53 + map[int]int{3: 1}[i] }, "y"},
+		"one rare digit":    {rareDigit, rareDigit, ""},
+	} {
+		own := file("id,x,y", 400, func(i int) string { return fmt.Sprintf("P%04d,%v,%v", i, c.x(i), c.y(i)) })
+		const steps = "join: id, where: [stage == 1], steps: [{name: A, analysis: summary, columns: [x]}, {name: B, analysis: summary, columns: [y]}]"
+		var got map[string]json.RawMessage
+		if result, err := seeded(t, steps, 1, own, stages(400)).plain(t); err != nil || json.Unmarshal(result.Value, &got) != nil {
+			t.Fatal(jobs.Detail(err))
+		} else if withheld := withheldOf(t, got["B"]); withheld != c.want {
+			t.Errorf("%s: got withheld %q, want withheld %q", name, withheld, c.want)
+		}
+	}
+}
+
+func rareDigit(i int) any { return float64(20+i*7%53) + map[int]float64{3: 0.3}[i] }
+
+func TestAHospitalWithoutRecords(t *testing.T) {
+	for _, analysis := range []string{"summary", "correlation"} {
+		result, err := seeded(t, "analysis: "+analysis+", columns: [age, weeks]"+linked, 1, extract("id,weeks", 0, 200), extract("id,age", 0, 200), "id,age\n").plain(t)
+		if err != nil || !strings.Contains(string(result.Value), `"n":200`) {
+			t.Errorf("the %s gives %v and %v", analysis, result, err)
+		}
+	}
+}
+
 // The second hospital has no outlier and is no recipient. If it gave its part, that would pass for the whole.
 func TestASideWithholdsTogether(t *testing.T) {
 	costs := func(from, to int) string {

@@ -168,29 +168,49 @@ func offStep(steps []*big.Int, unit float64) (pockets []pocket) {
 	return pockets
 }
 
-// twins returns the pockets of the records in which a term differs from a column that mostly agrees with it, as a corrected
-// column does with the raw one. It looks at some other terms, and at the columns of a study's earlier steps.
+// twins returns the pockets of the records in which a term departs from a column that mostly gives it, as a corrected column does from
+// the raw one, or a year of birth from an age. It looks at some other terms, and at the columns of a study's earlier steps.
 func (r *Records) twins(term int, others []int, width float64) (pockets []pocket) {
-	compare := func(a, b []float64, differ func(x, y float64) bool) {
-		differing, most := 0, int(r.Used/2)
-		for row := 0; row < len(a) && differing <= most; row++ {
-			if differ(a[row], b[row]) {
-				differing++
+	own := cmp.Or(r.unplaced, r)
+	column, most := own.Values[term], int(r.Used/2)
+	for _, other := range append(lists.Map(others, func(k int) []float64 { return own.Values[k] }), safeguard.Kept("own columns of earlier steps", r.Earlier)...) {
+		for _, line := range [][2]float64{{1, 0}, {1, usualOffset(column, other, 1)}, {-1, usualOffset(column, other, -1)}} {
+			differing := 0
+			for row := 0; row < len(column) && differing <= most; row++ {
+				if x, y := column[row], other[row]; (adds(x) || adds(y)) && x-line[0]*y != line[1] {
+					differing++
+				}
+			}
+			bits := math.Log2(width)
+			if differing <= fewUneven {
+				bits = math.MaxFloat32 // However narrow the column, so few stand out.
+			}
+			if 0 < differing && differing <= most {
+				pockets = append(pockets, pocket{differing, bits, bits})
 			}
 		}
-		if bits := math.Log2(width); 0 < differing && differing <= most {
-			pockets = append(pockets, pocket{differing, bits, bits})
-		}
-	}
-	for _, other := range others {
-		compare(r.Values[term], r.Values[other], func(x, y float64) bool { return cmp.Compare(x, y) != 0 })
-	}
-	// One step may keep a record's missing value where another drops the record. Neither adds it to a sum.
-	absent := func(x float64) bool { return x == 0 || math.IsNaN(x) }
-	for _, column := range safeguard.Kept("own columns of earlier steps", r.Earlier) {
-		compare(cmp.Or(r.unplaced, r).Values[term], column, func(x, y float64) bool { return x != y && (!absent(x) || !absent(y)) })
 	}
 	return pockets
+}
+
+// adds reports whether a value changes a sum. One step may keep a record's missing value where another drops the record.
+func adds(x float64) bool { return x != 0 && !math.IsNaN(x) }
+
+// usualOffset returns the value of x − slope·y that most of the first records have, if there is one, by Boyer and Moore's vote.
+func usualOffset(x, y []float64, slope float64) (offset float64) {
+	const sampled = 101
+	for row, seen, lead := 0, 0, 0; row < len(x) && seen < sampled; row++ {
+		if !adds(x[row]) || !adds(y[row]) {
+			continue
+		}
+		if seen++; lead == 0 {
+			offset = x[row] - slope*y[row]
+		}
+		if lead--; x[row]-slope*y[row] == offset {
+			lead += 2
+		}
+	}
+	return offset
 }
 
 // farthest returns the pockets of the values that lie farthest from the median. The rest blur a sum by the root of their squares.

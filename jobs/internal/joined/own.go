@@ -211,9 +211,10 @@ func (j *Join) judgeSums(party string, r *Records, counted func(term int) int) {
 	lattices := map[int]lattice{}
 	own = lists.Filter(own, func(term int) bool { return choices[term].isOpen() })
 	var kept []int
+	unrounded := *r
 	for _, term := range own {
 		c, l := choices[term], r.evened(j.q, term, false)
-		l.pockets = append(l.pockets, r.twins(term, kept, l.width)...)
+		l.pockets = append(l.pockets, unrounded.twins(term, kept, l.width)...)
 		more := sums.with(lists.Map(rows, func(row int) float64 { return l.units[row] }))
 		if lattices[term] = l; l.standsOut() || c.isShownInPart(l, 1, 0) || c.isShownBy(more) {
 			r.withheld[term] = itsSums
@@ -249,6 +250,7 @@ func (j *Join) judgeProducts(party string, r, clean *Records, counted int) {
 	linear := span{}.with(lists.Map(rows, one))
 	sums := linear
 	var kept []int
+	unrounded := *r
 	var columns [][]float64
 	for _, term := range own {
 		onGrid := len(j.Side(party)) == 1
@@ -256,7 +258,7 @@ func (j *Join) judgeProducts(party string, r, clean *Records, counted int) {
 		if _, noisy := r.corrections[term]; noisy && l.coarser == nil { // The recipient knows its noise, which hides a rare value only in part.
 			l.coarser = clean.lattice(j.q, term, onGrid).coarser
 		}
-		l.pockets = append(l.pockets, r.twins(term, kept, l.width)...)
+		l.pockets = append(l.pockets, unrounded.twins(term, kept, l.width)...)
 		x := lists.Map(rows, func(row int) float64 { return l.units[row] })
 		r.grids[term] = newGrid(r, term).fitted(r, term, l)
 		moreLinear, more := linear.with(slices.Clone(x)), sums

@@ -122,7 +122,7 @@ type place struct {
 // Read checks every record of a table and keeps what the query needs. Faults in
 // the data are of type *data.Error.
 func (q *Query) Read(ctx context.Context, t *data.Table) (*Records, error) {
-	r := &Records{Values: make([][]float64, len(q.Terms)), Integers: make([][]*big.Int, len(q.Terms))}
+	r := &Records{Counts: []bool{}, Values: make([][]float64, len(q.Terms)), Integers: make([][]*big.Int, len(q.Terms))}
 	fields, err := r.bind(t, slices.Concat(q.Terms, q.Where))
 	if err != nil {
 		return nil, err
